@@ -1,0 +1,1 @@
+"""What may leave the process: redaction, size limits and hashing of content."""

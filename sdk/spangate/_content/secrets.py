@@ -1,0 +1,100 @@
+"""Finding API keys, tokens and private keys in text."""
+
+import os
+import re
+
+REDACTED = "[REDACTED]"
+
+# A word starts after a non-word character, or after an escape such as \n in JSON that is nested in a string.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_SECRET_NAME = (
+    r"(?:api[_-]?key|access[_-]?key|account[_-]?key|secret[_-]?key|private[_-]?key|secret|password|passwd|passphrase"
+    r"|(?:access|refresh|auth|id|session|api|bearer|bot|security)[_-]?token)"
+)
+_ASSIGNED = r"""\\*["']?\s{0,3}[:=]\s{0,3}\\*["']?"""
+# With a digit in it: prose and code ("password: required", "token = get_token") have none.
+_RANDOM = r"(?=[\w+/.~=-]{0,40}\d)[\w+/.~=-]"
+
+# Each rule is (hints, pattern). Searching for a literal is many times faster than matching, so a pattern runs
+# only on text that holds one of its hints, in any case. A first group, where there is one, is context to keep.
+_RULES = (
+    (
+        ["private key"],
+        r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:(?s:.){0,16384}?-----END [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----|[\w\s+/=\\:,-]*)",
+    ),
+    (["sk-"], _START + r"sk-[\w-]{16,}"),
+    (["k_live_", "k_test_", "whsec_"], _START + r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}"),
+    (["akia", "asia"], _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    (["aiza", "ya29."], _START + r"(?:AIza[\w-]{30,}|ya29\.[\w.-]{20,})"),
+    (["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], _START + r"(?:gh[pousr]|github_pat)_\w{20,}"),
+    (["glpat-", "pypi-", "xox", "xapp-"], _START + r"(?:glpat-|pypi-Ag|xox[abeoprs]-|xapp-)[\w-]{10,}"),
+    (["hf_", "gsk_", "npm_", "xai-", "pplx-"], _START + r"(?:hf_|gsk_|npm_|xai-|pplx-)[A-Za-z0-9]{28,}"),
+    (["sg."], _START + r"SG\.[\w-]{20,}\.[\w-]{20,}"),
+    (["hooks.slack.com"], r"(hooks\.slack\.com/services/)[\w/]{20,}"),
+    (["eyj"], r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
+    (["bearer "], rf"(?i)(bearer +)(?:{_RANDOM}{{12,}}|[\w+/.~=-]{{24,}})"),
+    (["authorization"], rf"(?i)(authorization{_ASSIGNED}(?:basic|token|bearer) +)[\w+/.~=-]{{8,}}"),
+    (["://"], r"(://[^\s/:@\"]{0,64}:)[^\s/@\"]{1,256}(?=@)"),
+    (
+        ["key", "secret", "passw", "passphrase", "token"],
+        rf"""(?i)({_SECRET_NAME}\\*["']?\s{{0,3}}[:=]\s{{0,3}}\\*["'])[^"'\\\n]{{4,512}}(?=\\*["'])""",
+    ),
+    (
+        ["key", "secret", "passw", "passphrase", "token"],
+        rf"""(?i)({_SECRET_NAME}{_ASSIGNED})(?=[^\s"'\\&,;(\[]{{0,40}}\d)[^\s"'\\&,;()\[]{{6,}}""",
+    ),
+    (["token"], rf"(?i)((?<!page_)(?<!page)(?<!next_)(?<!next)token{_ASSIGNED}){_RANDOM}{{20,}}"),
+)
+_SECRET_FIELD = re.compile(rf"(?i)(?:{_SECRET_NAME}|authorization|cookie)$")
+_TOKEN_FIELD = re.compile(r"(?i)(?<!page_)(?<!page)(?<!next_)(?<!next)token$")
+_SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_LOOKS_RANDOM = re.compile(rf"{_RANDOM}{{16,}}")
+
+# A name only matters where a value follows it, which keeps prose about keys and tokens off the slow path.
+_NAME_HINTS = {
+    hint: re.compile(re.escape(hint) + r"""[a-z]{0,4}\\*["']?(?:\s|\\[nt]){0,3}[:=]""")
+    for hint in ("key", "secret", "passw", "passphrase", "token", "cookie")
+}
+_HINTS = tuple({hint: None for hints, _ in _RULES for hint in hints} | _NAME_HINTS)
+
+
+class Secrets:
+    """Well-known formats, values assigned to secret names, and the secrets in this process's environment."""
+
+    def __init__(self, token: str | None) -> None:
+        known = {
+            value
+            for name, value in os.environ.items()
+            if _SECRET_VARIABLE.search(name) and _LOOKS_RANDOM.fullmatch(value) and not value.startswith("/")
+        }
+        if token and len(token) >= 8:
+            known.add(token)
+        self._known = sorted(known, key=len, reverse=True)
+
+    def suspect(self, text: str) -> bool:
+        """False when `text`, which may be a whole JSON document, surely holds no secret."""
+        return bool(_hints_in(text)) or any(secret in text for secret in self._known)
+
+    def redact(self, text: str) -> str:
+        for secret in self._known:
+            text = text.replace(secret, REDACTED)
+        if found := _hints_in(text):
+            for hints, pattern in _RULES:
+                if not found.isdisjoint(hints):
+                    text = re.sub(pattern, _replacement, text)
+        return text
+
+
+def is_secret_field(name: str, value: str) -> bool:
+    """Whether a field's name gives its value away, as in `{"password": ...}`."""
+    return bool(_SECRET_FIELD.search(name) or (_TOKEN_FIELD.search(name) and _LOOKS_RANDOM.fullmatch(value)))
+
+
+def _hints_in(text: str) -> set[str]:
+    lower = text.lower()
+    return {hint for hint in _HINTS if hint in lower and (hint not in _NAME_HINTS or _NAME_HINTS[hint].search(lower))}
+
+
+def _replacement(match: re.Match[str]) -> str:
+    return (match[1] if match.lastindex else "") + REDACTED

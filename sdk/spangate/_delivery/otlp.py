@@ -1,0 +1,118 @@
+"""Encoding spans as OTLP requests, with OpenTelemetry's protobuf messages."""
+
+import sys
+from typing import Any, NamedTuple
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+
+from spangate import names
+from spangate._content.jsontext import valid_text
+from spangate._content.policy import Policy
+from spangate._tracing.span import Attributes, Rendered
+from spangate._version import __version__
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_BATCH_BYTES = 4 << 20
+MAX_BATCH_SPANS = 2048
+
+_SAMPLED = 1
+# A window that spans the batch lets each turn of a conversation cost only what it adds.
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 3,
+    zstd.CompressionParameter.window_log: 23,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+
+
+class Batch(NamedTuple):
+    body: bytes
+    """A whole `ExportTraceServiceRequest`, compressed with zstd."""
+    spans: int
+
+
+class BatchBuilder:
+    def __init__(self, policy: Policy, resource: Attributes) -> None:
+        self._request = ExportTraceServiceRequest()
+        resource_spans = self._request.resource_spans.add()
+        _set_attributes(resource_spans.resource.attributes, resource)
+        scope_spans = resource_spans.scope_spans.add()
+        scope_spans.scope.name, scope_spans.scope.version = "spangate", __version__
+        self._spans = scope_spans.spans
+        self._label = policy.label
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= MAX_BATCH_BYTES or len(self._spans) >= MAX_BATCH_SPANS
+
+    def add(self, rendered: Rendered) -> None:
+        origin, attributes, label = rendered.origin, rendered.attributes, self._label
+        session, user, variant, tags, agent = origin.labels
+        for name, value in ((names.SESSION, session), (names.USER, user), (names.VARIANT, variant)):
+            if value:
+                attributes[name] = label(value)
+        if agent:
+            attributes.setdefault(names.AGENT_NAME, label(agent))
+        if tags:
+            attributes[names.TAGS] = [label(tag) for tag in tags]
+        span = self._spans.add(
+            trace_id=origin.trace_id,
+            span_id=origin.span_id,
+            parent_span_id=origin.parent_id,
+            flags=_SAMPLED,
+            name=rendered.name,
+            kind=Span.SPAN_KIND_CLIENT if rendered.is_client else Span.SPAN_KIND_INTERNAL,
+            start_time_unix_nano=origin.start_ns,
+            end_time_unix_nano=max(rendered.end_ns, origin.start_ns),
+        )
+        self._bytes += _set_attributes(span.attributes, attributes)
+        if rendered.error is not None:
+            span.status.code, span.status.message = Status.STATUS_CODE_ERROR, rendered.error
+        if origin.link is not None:
+            span.links.add(trace_id=origin.link.trace_id.to_bytes(16), span_id=origin.link.span_id.to_bytes(8))
+
+    def build(self) -> Batch:
+        return Batch(zstd.compress(self._request.SerializeToString(), options=_ZSTD_OPTIONS), len(self._spans))
+
+
+def decompress(batch: Batch) -> bytes:
+    return zstd.decompress(batch.body)
+
+
+def is_intact(batch: Batch) -> bool:
+    try:
+        return bool(decompress(batch))
+    except zstd.ZstdError:
+        return False
+
+
+def _set_attributes(target: Any, attributes: Attributes) -> int:
+    """Gives the bytes of content that were added."""
+    add, size = target.add, 0
+    for key, value in attributes.items():
+        if value is None:
+            continue
+        kind, field = type(value), add(key=key).value
+        if kind is int:
+            field.int_value = value
+        elif kind is bytes:
+            field.string_value = value
+            size += len(value)
+        elif kind is float:
+            field.double_value = value
+        elif kind is bool:
+            field.bool_value = value
+        elif kind is list:
+            for item in value:
+                field.array_value.values.add(string_value=item)
+        else:
+            field.string_value = value if value.isascii() else valid_text(value)
+    return size

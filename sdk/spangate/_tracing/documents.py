@@ -1,0 +1,70 @@
+"""Finding the query, and the documents' ids and scores, in what a retriever takes and returns."""
+
+import re
+from typing import Any
+
+import orjson
+from xxhash import xxh3_64_hexdigest
+
+_QUERY_NAMES = ("query", "q", "question", "text")
+_LIST_NAMES = ("documents", "results", "matches", "hits", "points", "nodes", "data")
+_ID_NAMES = ("id", "_id", "id_", "doc_id", "document_id", "chunk_id", "node_id")
+_SCORE_NAMES = ("score", "_score", "relevance_score", "similarity", "distance")
+_INNER_NAMES = ("metadata", "node", "document")
+_LOOKS_LIKE_ID = re.compile(r"\S{1,128}")
+
+
+def query_of(arguments: Any) -> str | None:
+    if not isinstance(arguments, dict):
+        return None
+    candidates = [*(arguments.get(name) for name in _QUERY_NAMES), *arguments.values()]
+    return next((value for value in candidates if isinstance(value, str)), None)
+
+
+def documents_of(result: Any, *, capture: bool) -> list[dict[str, Any]] | None:
+    """`[{"id", "score"}]`. A document with no id of its own is named by the hash of its content."""
+    items = _items(result)
+    if items is None:
+        return None
+    documents = []
+    for item in items:
+        document, score = item, _field(item, _SCORE_NAMES)
+        if isinstance(item, list) and len(item) >= 2:
+            score = next((value for value in reversed(item) if _is_number(value)), None)
+            document = next((value for value in item if value is not score), None)
+        found = _field(document, _ID_NAMES)
+        # A bare string may be an id or a one-word passage, so with content off it is hashed either way.
+        if isinstance(document, int) or (capture and isinstance(document, str) and _LOOKS_LIKE_ID.fullmatch(document)):
+            found = document
+        name = xxh3_64_hexdigest(orjson.dumps(document)) if found is None else str(found)
+        documents.append({"id": name, "score": score if _is_number(score) else None})
+    return documents
+
+
+def _items(result: Any) -> list[Any] | None:
+    if isinstance(result, list):
+        return result
+    if not isinstance(result, dict):
+        return None
+    if isinstance(ids := result.get("ids"), list):
+        scores = result.get("scores") or result.get("distances") or []
+        if ids and isinstance(ids[0], list):  # Chroma answers with one list for each query.
+            ids, scores = ids[0], scores[0] if scores else []
+        return [{"id": name, "score": scores[index] if index < len(scores) else None} for index, name in enumerate(ids)]
+    if result and all(map(_is_number, result.values())):
+        return [{"id": name, "score": score} for name, score in result.items()]
+    return next((items for name in _LIST_NAMES if (items := _items(result.get(name))) is not None), None)
+
+
+def _field(document: Any, field_names: tuple[str, ...]) -> Any:
+    if not isinstance(document, dict):
+        return None
+    for holder in (document, *(document.get(name) for name in _INNER_NAMES)):
+        for name in field_names:
+            if isinstance(holder, dict) and isinstance(holder.get(name), str | int | float):
+                return holder[name]
+    return None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

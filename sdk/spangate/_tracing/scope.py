@@ -1,0 +1,130 @@
+"""Where code is running: its parent span and labels. Kept apart from OpenTelemetry's own current span."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+from urllib.parse import parse_qs, urlencode
+
+from spangate._log import warn_once
+
+PARENT_VARIABLE = "SPANGATE_PARENT"
+
+
+class Labels(NamedTuple):
+    session_id: str | None = None
+    user_id: str | None = None
+    variant: str | None = None
+    tags: tuple[str, ...] = ()
+    agent: str | None = None
+
+
+class Scope:
+    __slots__ = ("labels", "lapsed", "left", "outer", "span_id", "trace_id")
+
+    def __init__(self, trace_id: bytes, span_id: bytes, labels: Labels, outer: "Scope | None" = None) -> None:
+        self.trace_id = trace_id
+        self.span_id = span_id
+        self.labels = labels
+        self.outer = outer
+        self.left = False
+        self.lapsed = False
+
+    def leave(self) -> None:
+        self.left = True
+        if ACTIVE.get() is self and self.outer is not None:
+            ACTIVE.set(self.outer)
+        else:
+            # Left from another task, as when a generator is closed there. The task that entered must skip it.
+            self.lapsed = True
+
+    def is_void(self) -> bool:
+        return self.lapsed
+
+
+class Loan(Scope):
+    """A scope lent to a daemon thread, which may live on to serve other runs. It ends with the run that lent it."""
+
+    __slots__ = ("_outermost",)
+
+    def __init__(self, lender: Scope) -> None:
+        super().__init__(lender.trace_id, lender.span_id, lender.labels, NOWHERE)
+        while lender.outer is not None and lender.outer.span_id:
+            lender = lender.outer
+        self._outermost = lender
+
+    def is_void(self) -> bool:
+        return self._outermost.left or self._outermost.is_void()
+
+
+NOWHERE = Scope(b"", b"", Labels())
+
+
+def encode(scope: Scope) -> str:
+    fields = {name: value for name, value in scope.labels._asdict().items() if value}
+    if scope.span_id:
+        fields["traceparent"] = f"00-{scope.trace_id.hex()}-{scope.span_id.hex()}-01"
+    return urlencode(fields, doseq=True, errors="replace")
+
+
+def decode(text: str) -> Scope:
+    if not text:
+        return NOWHERE
+    fields = parse_qs(text)
+    ids = re.fullmatch(r"00-([0-9a-f]{32})-([0-9a-f]{16})-\w\w", fields.get("traceparent", [text])[0])
+    first = {name: values[0] for name, values in fields.items()}.get
+    labels = Labels(first("session_id"), first("user_id"), first("variant"), (*fields.get("tags", ()),), first("agent"))
+    if ids:
+        return Scope(bytes.fromhex(ids[1]), bytes.fromhex(ids[2]), labels)
+    if labels == NOWHERE.labels:
+        warn_once("a parent that did not come from spangate.handoff() is ignored")
+    return Scope(b"", b"", labels)
+
+
+ACTIVE: ContextVar[Scope] = ContextVar("spangate", default=decode(os.environ.get(PARENT_VARIABLE, "")))  # noqa: B039
+
+
+def current() -> Scope:
+    scope = ACTIVE.get()
+    while scope.outer is not None and scope.is_void():
+        scope = scope.outer
+    return scope
+
+
+@contextmanager
+def context(
+    *,
+    session_id: object = None,
+    user_id: object = None,
+    variant: object = None,
+    tags: Iterable[object] | str = (),
+    parent: str | None = None,
+) -> Iterator[None]:
+    """Label every span in the block. An inner block overrides the ids and adds to the tags.
+
+    `parent` is a value from `handoff()`: spans in the block join that run, and take its labels.
+    """
+    outer = current()
+    base = decode(parent) if isinstance(parent, str) and parent else outer
+    given = {"session_id": session_id, "user_id": user_id, "variant": variant}
+    added = [tags] if isinstance(tags, str) else map(str, tags or ())
+    session, user, chosen = (getattr(base.labels, name) if new is None else str(new) for name, new in given.items())
+    labels = Labels(session, user, chosen, tuple(dict.fromkeys([*base.labels.tags, *added])), base.labels.agent)
+    scope = Scope(base.trace_id, base.span_id, labels, outer)
+    ACTIVE.set(scope)
+    try:
+        yield
+    finally:
+        scope.leave()
+
+
+def handoff() -> str:
+    """The current run as ASCII text, to pass over HTTP or a queue to `context(parent=...)`."""
+    return encode(current())
+
+
+def current_trace_id() -> str | None:
+    """The id of the run that this code is part of, if any."""
+    return current().trace_id.hex() or None

@@ -1,0 +1,93 @@
+"""A span as the calling thread leaves it: ids, times and snapshots. All other work happens in `render`."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from spangate import names
+from spangate._tracing.scope import Scope
+
+if TYPE_CHECKING:
+    from spangate._content.blocks import Blocks
+    from spangate._content.policy import Policy
+
+Attributes = dict[str, Any]
+"""Values are str, int, float, bool, a list of str, or bytes that hold UTF-8 text. None is left out."""
+
+
+class Origin:
+    """The ids of a new span, and the place and moment at which it starts."""
+
+    __slots__ = ("labels", "link", "parent_id", "span_id", "start_ns", "trace_id")
+
+    def __init__(self, scope: Scope) -> None:
+        # From the operating system, since an application's random.seed() would repeat ids.
+        random = os.urandom(24)
+        self.trace_id = scope.trace_id or random[8:]
+        self.span_id = random[:8]
+        self.parent_id = scope.span_id
+        self.labels = scope.labels
+        self.link = _application_span()
+        self.start_ns = time.time_ns()
+
+
+class Failure(NamedTuple):
+    type: str
+    message: str
+    abandoned: bool = False
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        try:
+            message = str(error)[:16384]
+        except Exception:
+            message = ""
+        # Cancellation, Ctrl-C and a closed generator are the caller giving up, not the work failing.
+        return cls(type(error).__qualname__, message, abandoned=not isinstance(error, Exception))
+
+
+class Rendered(NamedTuple):
+    origin: Origin
+    end_ns: int
+    name: str
+    attributes: Attributes
+    error: str | None
+    """The status message of a span that failed."""
+    is_client: bool = False
+
+
+class Record:
+    """Something that has ended, and becomes one or more spans off the application's threads."""
+
+    size = 0
+    """The bytes that it keeps alive while it waits."""
+
+    def shed(self) -> None:
+        """Give up the content and keep the figures, because the queue is full."""
+
+    def render(self, policy: "Policy", blocks: "Blocks") -> Iterator[Rendered]:
+        raise NotImplementedError
+
+
+def describe_failure(failure: Failure | None, attributes: Attributes, policy: "Policy") -> str | None:
+    """Add `failure` to the attributes, and give the span's status message."""
+    if failure is None:
+        return None
+    if failure.abandoned:
+        attributes[names.FINISH] = "abandoned"
+        return None
+    attributes[names.FINISH] = "error"
+    attributes[names.ERROR_TYPE] = policy.label(failure.type)
+    # An error message is content: it often quotes the input.
+    return policy.text(failure.message) if policy.capture else ""
+
+
+def _application_span() -> Any:
+    trace = sys.modules.get("opentelemetry.trace")
+    get_current_span = getattr(trace, "get_current_span", None)
+    if get_current_span is None:
+        return None
+    context = get_current_span().get_span_context()
+    return context if context.is_valid else None

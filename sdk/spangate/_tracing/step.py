@@ -1,0 +1,134 @@
+"""One agent run, tool call or retrieval."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+from spangate import names
+from spangate._content.blocks import Blocks
+from spangate._content.policy import MAX_STRING_CHARACTERS, ContentState, Policy, cut_mark
+from spangate._delivery import active
+from spangate._log import report_fault
+from spangate._tracing.documents import documents_of, query_of
+from spangate._tracing.scope import Scope, current
+from spangate._tracing.snapshot import OPAQUE, snapshot
+from spangate._tracing.span import Attributes, Failure, Origin, Record, Rendered, describe_failure
+
+Kind = Literal["agent", "tool", "retrieval"]
+
+# Each kind's operation, and its attributes for the name, the arguments and the result.
+_NAMES = {
+    "agent": ("invoke_agent", names.AGENT_NAME, names.AGENT_ARGUMENTS, names.AGENT_RESULT),
+    "tool": ("execute_tool", names.TOOL_NAME, names.TOOL_ARGUMENTS, names.TOOL_RESULT),
+    "retrieval": ("retrieval", names.DATA_SOURCE, names.RETRIEVAL_ARGUMENTS, names.RETRIEVAL_RESULT),
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: Kind
+    name: str
+    function: str | None = None
+    read_only: bool | None = None
+    index_version: str | Callable[[], str] | None = None
+
+
+class Step(Record):
+    """What a `with spangate.agent(...)`, `tool(...)` or `retrieval(...)` block gives."""
+
+    def __init__(self, definition: Definition, arguments: object) -> None:
+        outer = current()
+        self._definition = definition
+        self._origin = origin = Origin(outer)
+        labels = outer.labels._replace(agent=definition.name) if definition.kind == "agent" else outer.labels
+        self.scope = Scope(origin.trace_id, origin.span_id, labels, outer)
+        self._arguments = None if arguments is None else snapshot(arguments)
+        self._result: bytes | None = None
+        self._result_bytes: int | None = None
+        self._items: list[bytes] = []
+        self._state = ContentState.whole
+        self._failure: Failure | None = None
+        self._end_ns = 0
+        self.index_version = _index_version(definition)
+        """A retrieval's index version, for when it is known only after the search."""
+
+    @property
+    def trace_id(self) -> str:
+        return self._origin.trace_id.hex()
+
+    @property
+    def span_id(self) -> str:
+        return self._origin.span_id.hex()
+
+    def set_result(self, result: object) -> None:
+        """Record the result. For a retrieval, that is the documents."""
+        self._result = snapshot(result)
+        self._result_bytes = len(self._result)
+
+    def add_item(self, item: object) -> None:
+        """Record one more item of a result that is a sequence, as a generator's is."""
+        data = snapshot(item)
+        self._result_bytes = (self._result_bytes or 1) + len(data) + 1
+        if self._result_bytes <= MAX_STRING_CHARACTERS:
+            self._items.append(data)
+        elif self._state is not ContentState.cut:
+            self._items.append(orjson.dumps(cut_mark("the remaining items")))
+            self._state = ContentState.cut
+
+    def end(self, error: BaseException | None) -> None:
+        self._end_ns = time.time_ns()
+        self.scope.left = True
+        if error is not None:
+            self._failure = Failure.of(error)
+        if self._items:
+            self._result, self._items = b"[%b]" % b",".join(self._items), []
+        self.size = len(self._arguments or b"") + len(self._result or b"")
+        active.submit(self)
+
+    def shed(self) -> None:
+        self._arguments = self._result = None
+        self._state = ContentState.cut
+        self.size = 0
+
+    def render(self, policy: Policy, blocks: Blocks) -> Iterator[Rendered]:
+        definition = self._definition
+        operation, name_key, arguments_key, result_key = _NAMES[definition.kind]
+        name = policy.label(definition.name)
+        attributes: Attributes = {
+            names.OPERATION: operation,
+            name_key: name,
+            names.FUNCTION: definition.function,
+            names.READ_ONLY: definition.read_only,
+            names.RESULT_BYTES: self._result_bytes,
+        }
+        state = self._state if policy.capture else ContentState.off
+        for key, data in ((arguments_key, self._arguments), (result_key, self._result)):
+            if data is not None and policy.capture:
+                attributes[key], safe_state = policy.json(data)
+                state = max(state, ContentState.cut if OPAQUE in data else safe_state)
+        attributes[names.CONTENT_STATE] = state.name
+        if definition.kind == "retrieval":
+            self._describe_retrieval(attributes, policy)
+        error = describe_failure(self._failure, attributes, policy)
+        yield Rendered(self._origin, self._end_ns, f"{operation} {name}", attributes, error)
+
+    def _describe_retrieval(self, attributes: Attributes, policy: Policy) -> None:
+        if self.index_version is not None:
+            attributes[names.INDEX_STAMP] = policy.label(str(self.index_version))
+        if arguments := attributes.get(names.RETRIEVAL_ARGUMENTS):
+            attributes[names.QUERY] = query_of(orjson.loads(arguments))
+        documents = documents_of(orjson.loads(self._result or b"null"), capture=policy.capture)
+        if documents is not None:
+            attributes[names.DOCUMENTS] = policy.json(orjson.dumps(documents))[0]
+
+
+def _index_version(definition: Definition) -> str | None:
+    version = definition.index_version
+    try:
+        return version() if callable(version) else version
+    except Exception:
+        report_fault("asking for a retrieval's index version")
+        return None
