@@ -1,0 +1,1 @@
+"""The collector: receives OTLP, prices model calls, stores spans in ClickHouse and answers the typed API."""

@@ -1,0 +1,119 @@
+"""Reading one trace, or one span, with its content."""
+
+from typing import Any
+
+import orjson
+
+from spangate.messages import add_tool_calls
+from spangate.models import Span, TraceDetail
+from spangate.prices import PICODOLLARS
+from spangate_collector.queries.contents import content_of, read_contents
+from spangate_collector.queries.summaries import IN_TRACES, add_previews, locate, read_summaries
+from spangate_collector.queries.values import from_ns, is_id, moment, text, texts
+from spangate_collector.store.columns import DAY_NS
+from spangate_collector.store.database import Database
+
+_TEXTS = (
+    *("error_type", "error_message", "session_id", "user_id", "variant", "agent", "function", "provider", "api"),
+    *("request_model", "model", "response_id", "tier", "price_source", "price_version", "unpriced_reason"),
+    "content_state",
+)
+_NUMBERS = (
+    *("input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"),
+    *("reasoning_tokens", "web_searches", "first_chunk_s", "result_bytes", "repeat"),
+)
+_REQUIRED_TEXTS = ("name", "kind", "service", "finish")
+_STAMPS = {
+    "prompt": "prompt_stamp",
+    "tools": "tools_stamp",
+    "model": "served_model",
+    "index": "index_stamp",
+    "release": "release",
+}
+_FIGURES = f"""
+    toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
+    tool_calls, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *_STAMPS.values()))}
+"""
+_CONTENT = "attributes, content_fields, content_hashes"
+
+
+def read_trace(database: Database, trace_id: str, *, content: bool) -> TraceDetail | None:
+    if not is_id(trace_id, 16):
+        return None
+    located = locate(database, [trace_id])
+    # Read again if spans arrived in between, so that the totals are those of the spans shown.
+    for _ in range(3):
+        summaries = read_summaries(database, located)
+        rows = _rows(database, "", located, content=content)
+        if not summaries or summaries[0].trace.totals.spans == len(rows):
+            break
+    if not summaries:
+        return None
+    (trace,) = add_previews(database, summaries)
+    return TraceDetail(**dict(trace), spans=_spans(database, rows) if content else list(map(_span, rows)))
+
+
+def read_span(database: Database, trace_id: str, span_id: str) -> Span | None:
+    if not (is_id(trace_id, 16) and is_id(span_id, 8)):
+        return None
+    located = locate(database, [trace_id])
+    rows = _rows(database, "AND span_id = toFixedString(unhex({span_id:String}), 8)", located | {"span_id": span_id})
+    if not rows:
+        return None
+    if rows[0]["tool_calls"]:
+        # The next call by the same agent was sent the results.
+        following = f"AND kind = 'model' AND start_time > {moment('after')} AND agent = {{agent:String}}"
+        parameters = located | {"after": rows[0]["start_ns"], "agent": rows[0]["agent"].decode()}
+        rows += _rows(database, following, parameters, limit=3)
+    return _spans(database, rows)[0]
+
+
+def read_last_calls(database: Database, located: dict[str, Any]) -> list[Span]:
+    """The last call that each agent in these traces made to a chat model."""
+    sql = f"""
+        SELECT {_FIGURES}, {_CONTENT} FROM figures
+        WHERE {IN_TRACES} AND kind = 'model' AND operation != 'embeddings'
+        ORDER BY start_time DESC LIMIT 1 BY trace_id, agent
+    """
+    return _spans(database, database.rows(sql, located)[::-1])
+
+
+def _rows(
+    database: Database, condition: str, parameters: dict[str, Any], *, content: bool = True, limit: int | None = None
+) -> list[dict[str, Any]]:
+    sql = f"""
+        SELECT {_FIGURES} {f", {_CONTENT}" if content else ""} FROM figures WHERE {IN_TRACES} {condition}
+        ORDER BY start_time, duration_ns DESC, span_id {f"LIMIT {limit}" if limit else ""}
+    """
+    return database.rows(sql, parameters)
+
+
+def _spans(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
+    keys = {(row["start_ns"] // DAY_NS, digest) for row in rows for digest in row["content_hashes"]}
+    contents = read_contents(database, keys)
+    # Set without validation, which would copy each message once for every turn that repeats it.
+    spans = [_span(row).model_copy(update=content_of(row, contents)) for row in rows]
+    add_tool_calls(spans)
+    return spans
+
+
+def _span(row: dict[str, Any]) -> Span:
+    cost = row["billed_picodollars"]
+    return Span.model_validate(
+        {
+            "trace_id": row["trace_id"].hex(),
+            "span_id": row["span_id"].hex(),
+            "parent_span_id": row["parent_span_id"].hex() or None,
+            "start_time": from_ns(row["start_ns"]),
+            "duration_s": row["duration_ns"] / 1e9,
+            "tags": texts(row["tags"]),
+            "stop_reason": next(iter(texts(row["stop_reasons"])), None),
+            "tool_calls": [{"name": name} for name in texts(row["tool_calls"])],
+            "cost_usd": None if cost is None else cost / PICODOLLARS,
+            "stamps": {stamp: text(row[column]) for stamp, column in _STAMPS.items()},
+            "attributes": orjson.loads(row.get("attributes") or b"{}"),
+            **{name: row[name].decode() for name in _REQUIRED_TEXTS},
+            **{name: text(row[name]) for name in _TEXTS},
+            **{name: row[name] for name in _NUMBERS},
+        }
+    )

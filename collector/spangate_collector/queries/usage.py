@@ -1,0 +1,74 @@
+"""Totals: the one definition of each sum, and the usage report."""
+
+from typing import Any
+
+from spangate.models import Group, Totals, Usage, UsageQuery
+from spangate.prices import PICODOLLARS
+from spangate_collector.queries.values import END_OF_TIME_NS, moment, text, to_ns
+from spangate_collector.store.database import Database
+
+MAX_GROUPS = 10_000
+
+_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+
+# A sum of picodollars would overflow 64 bits at 18 million dollars.
+TOTALS = f"""
+    count() AS total_spans, countIf(billed) AS total_calls, countIf(lacks_usage) AS total_without_usage,
+    count(billed_picodollars) AS total_priced, toString(sum(toUInt128(billed_picodollars))) AS total_picodollars,
+    {", ".join(f"sum(billed_{name}) AS total_{name}" for name in _TOKENS)}
+"""
+
+_TIME_KEYS = {
+    "day": "toString(toDate(start_time))",
+    "hour": "formatDateTime(toStartOfHour(start_time), '%FT%TZ')",
+}
+
+
+def totals_of(row: dict[str, Any]) -> Totals:
+    calls = row["total_calls"]
+    tokens = {name: row[f"total_{name}"] if calls else 0 for name in _TOKENS}
+    sent, read = tokens["input_tokens"], tokens["cache_read_tokens"]
+    return Totals(
+        spans=row["total_spans"],
+        model_calls=calls,
+        calls_without_usage=row["total_without_usage"],
+        cost_usd=int(row["total_picodollars"] or 0) / PICODOLLARS if row["total_priced"] or not calls else None,
+        unpriced_calls=calls - row["total_priced"],
+        cache_hit_rate=read / sent if sent and read is not None else None,
+        **tokens,
+    )
+
+
+def read_usage(database: Database, query: UsageQuery) -> Usage:
+    where = f"start_time >= {moment('since')} AND start_time < {moment('until')} AND source = {{source:String}}"
+    if query.service:
+        where += " AND service = {service:String}"
+    parameters = {
+        "since": to_ns(query.since, 0),
+        "until": to_ns(query.until, END_OF_TIME_NS),
+        "source": query.source,
+        "service": query.service or "",
+    }
+    if query.group_by is None:
+        (row,) = database.rows(f"SELECT {TOTALS} FROM figures WHERE {where}", parameters)
+        return Usage(totals=totals_of(row), groups=[], omitted_groups=0)
+    # One pass gives the groups and, as the row that sorts first, their total. So the two always agree.
+    key = _TIME_KEYS.get(query.group_by, query.group_by)
+    order = "key DESC" if query.group_by in _TIME_KEYS else "toUInt128OrZero(total_picodollars) DESC NULLS LAST, key"
+    rows = database.rows(
+        f"""
+        SELECT *, count() OVER () - 1 AS group_count FROM (
+            SELECT {key} AS key, grouping(key) AS is_total, {TOTALS} FROM figures WHERE {where}
+            GROUP BY GROUPING SETS ((key), ())
+        )
+        {"WHERE is_total OR total_calls > 0" if query.group_by in ("model", "provider") else ""}
+        ORDER BY is_total DESC, {order} LIMIT {MAX_GROUPS + 1}
+        """,
+        parameters,
+    )
+    if not rows:
+        return read_usage(database, query.model_copy(update={"group_by": None}))
+    groups = [Group(key=text(row["key"]), **dict(totals_of(row))) for row in rows[1:]]
+    if query.group_by in _TIME_KEYS:
+        groups.reverse()
+    return Usage(totals=totals_of(rows[0]), groups=groups, omitted_groups=rows[0]["group_count"] - len(groups))

@@ -1,0 +1,52 @@
+"""Ids, times and cursors, on their way to and from SQL."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from spangate_collector.errors import BadInput
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+END_OF_TIME_NS = 2**63 - 1
+
+Position = tuple[int, str]
+"""A run's start in nanoseconds, and its id. Runs are listed in this order."""
+
+TRACE = "toFixedString(unhex({trace_id:String}), 16)"
+TRACES = "(SELECT toFixedString(unhex(arrayJoin({trace_ids:Array(String)})), 16))"
+
+
+def moment(parameter: str) -> str:
+    """SQL for a time that is given as an `Int64` parameter, in nanoseconds."""
+    return f"fromUnixTimestamp64Nano({{{parameter}:Int64}}, 'UTC')"
+
+
+def to_ns(time: datetime | None, default: int) -> int:
+    return default if time is None else (time - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def from_ns(ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=ns // 1000)
+
+
+def is_id(text: str, size: int) -> bool:
+    return re.fullmatch(f"[0-9a-fA-F]{{{2 * size}}}", text) is not None
+
+
+def text(value: bytes) -> str | None:
+    return value.decode() or None
+
+
+def texts(values: Any) -> list[str]:
+    return [value.decode() for value in values]
+
+
+def to_cursor(position: Position) -> str:
+    return f"{position[0]}-{position[1]}"
+
+
+def from_cursor(cursor: str) -> Position:
+    match = re.fullmatch(r"([1-8]?[0-9]{1,18})-([0-9a-f]{32})", cursor)
+    if match is None:
+        raise BadInput("the cursor is not one that this API gave; pass `next_cursor` unchanged")
+    return int(match[1]), match[2]

@@ -1,0 +1,1 @@
+"""ClickHouse: connections, the schema, and durable writes."""

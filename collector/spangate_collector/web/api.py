@@ -1,0 +1,52 @@
+"""The typed API's routes."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, HTTPException, Query
+
+from spangate.models import Facets, Session, Span, TraceDetail, TracePage, TraceQuery, Usage, UsageQuery
+from spangate_collector.queries import Queries
+
+_Found = TypeVar("_Found")
+
+
+def api_routes(queries: Queries) -> APIRouter:
+    router = APIRouter(prefix="/api", tags=["API"])
+
+    @router.get("/traces")
+    def list_traces(query: Annotated[TraceQuery, Query()]) -> TracePage:
+        """Runs, newest first. A run matches when it started in the period and some span matches each filter."""
+        return queries.traces(query)
+
+    @router.get("/traces/{trace_id}")
+    def read_trace(trace_id: str, content: bool = True) -> TraceDetail:
+        """A run with all its spans. `content=false` leaves out messages, arguments, results and attributes."""
+        return _found(queries.trace(trace_id, content=content), "trace")
+
+    @router.get("/traces/{trace_id}/spans/{span_id}")
+    def read_span(trace_id: str, span_id: str) -> Span:
+        """One span, with its content."""
+        return _found(queries.span(trace_id, span_id), "span")
+
+    @router.get("/session")
+    def read_session(id: Annotated[str, Query(max_length=1024)], cursor: str | None = None) -> Session:
+        """A conversation's runs in order, 50 at a time."""
+        return _found(queries.session(id, cursor), "session")
+
+    @router.get("/usage")
+    def read_usage(query: Annotated[UsageQuery, Query()]) -> Usage:
+        """Tokens and cost of the calls that started in a period. No bounds means all time."""
+        return queries.usage(query)
+
+    @router.get("/facets")
+    def read_facets() -> Facets:
+        """The services, models and tags of the newest 100,000 spans."""
+        return queries.facets()
+
+    return router
+
+
+def _found(value: _Found | None, what: str) -> _Found:
+    if value is None:
+        raise HTTPException(404, f"there is no {what} with that id")
+    return value
