@@ -1,0 +1,33 @@
+"""The templates, and what they may call."""
+
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from spangate import __version__
+from spangate_dashboards.pages import content, figures
+from spangate_dashboards.pages.waterfall import short_name
+
+_FILTERS = (
+    *(figures.count, figures.dollars, figures.percent, figures.duration, figures.size, figures.timestamp, figures.ago),
+    *(content.shown, content.value, content.markdown, content.inline_image, short_name),
+)
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update({function.__name__: function for function in _FILTERS})
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    # Links are relative, so that the pages work under a proxy's path prefix.
+    root = "../" * (request.url.path.count("/") - 1) or "./"
+    html = _templates.get_template(template).render(root=root, version=__version__, **values)
+    return HTMLResponse(html, status, {"Cache-Control": "no-store"})

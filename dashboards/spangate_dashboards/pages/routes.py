@@ -1,0 +1,88 @@
+"""Each page's address, and the data that it shows."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, Protocol, get_args
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+
+from spangate.finish import Finish
+from spangate.models import Facets, Session, Span, TraceDetail, TracePage, TraceQuery
+from spangate_dashboards.pages.rendering import render
+from spangate_dashboards.pages.waterfall import last_call_under, waterfall
+
+_PERIODS = {
+    "15m": ("Last 15 minutes", timedelta(minutes=15)),
+    "1h": ("Last hour", timedelta(hours=1)),
+    "24h": ("Last 24 hours", timedelta(days=1)),
+    "7d": ("Last 7 days", timedelta(days=7)),
+    "30d": ("Last 30 days", timedelta(days=30)),
+}
+
+
+class Reader(Protocol):
+    """The typed API, as the pages need it. What is not found is None."""
+
+    def traces(self, query: TraceQuery) -> TracePage: ...
+    def trace(self, trace_id: str, *, content: bool = True) -> TraceDetail | None: ...
+    def span(self, trace_id: str, span_id: str) -> Span | None: ...
+    def session(self, session_id: str, cursor: str | None = None) -> Session | None: ...
+    def facets(self) -> Facets: ...
+
+
+def add_pages(app: FastAPI, reader: Reader) -> None:
+    router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+    @router.get("/")
+    def trace_list(request: Request) -> HTMLResponse:
+        facets = reader.facets()
+        if not facets.services:
+            return render(request, "connect.html", url=str(request.base_url).rstrip("/"))
+        given = {name: value.strip() for name, value in request.query_params.items() if value.strip()}
+        form: dict[str, Any] = {"given": given, "facets": facets, "periods": _PERIODS, "finishes": get_args(Finish)}
+        try:
+            query = _query(given)
+        except ValidationError as error:
+            mistakes = [f"{mistake['loc'][0]}: {mistake['msg']}" for mistake in error.errors()]
+            return render(request, "traces.html", 400, page=None, mistakes=mistakes, **form)
+        return render(request, "traces.html", page=reader.traces(query), **form)
+
+    @router.get("/traces/{trace_id}")
+    def trace_view(request: Request, trace_id: str, span: str = "", part: str = "") -> HTMLResponse:
+        """With `part=span`, only the panel for one span."""
+        selected = reader.span(trace_id, span) if span else None
+        if selected and part == "span" and selected.kind != "agent":
+            return render(request, "span.html", span=selected, conversation=None)
+        trace = reader.trace(trace_id, content=False)
+        if trace is None:
+            return render(request, "missing.html", 404, what="trace")
+        rows = waterfall(trace)
+        selected = selected or reader.span(trace_id, rows[0].span.span_id)
+        last_call = last_call_under(selected, trace) if selected and selected.kind == "agent" else None
+        conversation = reader.span(trace_id, last_call.span_id) if last_call else None
+        template = "span.html" if part == "span" else "trace.html"
+        return render(request, template, trace=trace, rows=rows, span=selected, conversation=conversation)
+
+    @router.get("/session")
+    def session_view(request: Request, id: str = "", cursor: str = "") -> HTMLResponse:
+        session = reader.session(id[:1024], cursor or None)
+        if session is None:
+            return render(request, "missing.html", 404, what="session")
+        return render(request, "session.html", session=session, continued=bool(cursor))
+
+    @router.get("/docs")
+    def api_reference(request: Request) -> HTMLResponse:
+        return render(request, "reference.html", spec=app.openapi())
+
+    app.include_router(router)
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+
+
+def _query(given: Mapping[str, str]) -> TraceQuery:
+    filters: dict[str, Any] = {name: value for name, value in given.items() if name in TraceQuery.model_fields}
+    if period := _PERIODS.get(given.get("period", "")):
+        filters.setdefault("since", datetime.now(UTC) - period[1])
+    return TraceQuery(**filters)
