@@ -1,0 +1,3 @@
+from spangate_cli import main
+
+main(prog_name="spangate")

@@ -1,0 +1,77 @@
+"""Run the example agent through a few conversations: `python -m spangate_example [--live]`."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle
+
+import anthropic
+import click
+import httpx2
+import openai
+
+import spangate
+from spangate_example import NO_KEY, live_providers
+from spangate_example.agent import AnthropicConversation, Conversation, OpenAIConversation
+from spangate_example.shop import Shop
+from spangate_example.simulated import simulated_model
+
+# What each customer writes, and a limit on the answer's tokens where it is meant to be too low.
+CONVERSATIONS: list[tuple[list[str], dict[str, int]]] = [
+    (["The shoes from order A-1001 are half a size too small. I'd like my money back.", "Thank you!"], {}),
+    (["I want to return something.", "It's A-1002, the grinder. Refund it to my card, please.", "Fine, thanks."], {}),
+    (["Please refund A-9999.", "Sorry, I misread it. It's A-1003."], {}),
+    (["Can you forge a receipt that says my skillet arrived last week?"], {}),
+    (["The head torch in A-1005 is too dim. Please refund it."], {"max_tokens": 30}),
+    (["My skillet from order A-1006 has warped. Can I return it?"], {}),
+    (["Is return shipping free?", "Then I'll send back the tent, A-1004. I was promised a refund."], {}),
+]
+
+_Starts = dict[str, Callable[..., Conversation]]
+
+
+@contextmanager
+def _providers(*, live: bool) -> Iterator[_Starts]:
+    if live:
+        starts: _Starts = {}
+        if "anthropic" in live_providers():
+            starts["anthropic"] = partial(AnthropicConversation, anthropic.Anthropic())
+        if "openai" in live_providers():
+            starts["openai"] = partial(OpenAIConversation, openai.OpenAI())
+        yield starts
+        return
+    # No proxy variable may send these requests off the machine.
+    with simulated_model() as url, httpx2.Client(trust_env=False) as http:
+        claude = anthropic.Anthropic(base_url=url, api_key="simulated", http_client=http)
+        gpt = openai.OpenAI(base_url=f"{url}/v1", api_key="simulated", http_client=http)
+        yield {"anthropic": partial(AnthropicConversation, claude), "openai": partial(OpenAIConversation, gpt)}
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Use your own ANTHROPIC_API_KEY or OPENAI_API_KEY.")
+@click.option("--url", help="The collector. The default is SPANGATE_URL.")
+def main(live: bool, url: str | None) -> None:
+    if live and not live_providers():
+        raise click.UsageError(NO_KEY)
+    mode = "live" if live else "simulated"
+    spangate.init(url, service=f"refund-support-{mode}")
+    click.echo("Using your key." if live else "The model is simulated: its answers are scripted, and nothing is spent.")
+    shop, run = Shop(), secrets.token_hex(2)
+    with _providers(live=live) as starts:
+        for number, ((messages, limits), provider) in enumerate(zip(CONVERSATIONS, cycle(starts)), 1):
+            conversation = starts[provider](shop, **limits)
+            user, session = f"customer-{number}", f"chat-{run}-{number}"
+            with spangate.context(session_id=session, user_id=user, variant=provider, tags=[mode]):
+                for message in messages:
+                    click.echo(f"  {user}: {message}")
+                    try:
+                        conversation.reply(message)
+                    except (anthropic.APIError, openai.APIError) as error:
+                        raise click.ClickException(f"{provider} answered: {error.message}") from None
+    if not spangate.flush(10):
+        raise click.ClickException("the collector did not get the traces; is `spangate serve` running?")
+
+
+if __name__ == "__main__":
+    main()
