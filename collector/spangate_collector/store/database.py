@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import chdb  # noqa: F401 - so that a missing engine is reported like any other missing package
 import clickhouse_connect
 import filelock
 import pyarrow as pa

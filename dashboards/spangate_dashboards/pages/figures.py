@@ -27,6 +27,8 @@ def percent(value: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN
+    if seconds < 0.0001:
+        return "<0.1 ms"
     if seconds < 0.9995:
         return f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
     if seconds < 59.95:

@@ -5,7 +5,6 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeVar, cast, overload
 
-from spangate._tracing.scope import ACTIVE
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import wrap
 
@@ -34,7 +33,7 @@ class Traced:
         step = Step(replace(self._definition, name=self._definition.name or self._definition.kind), self._arguments)
         self._open.append(step)
         _entered.set((*(other for other in _entered.get() if not other.scope.left), step))
-        ACTIVE.set(step.scope)
+        step.scope.enter()
         return step
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -22,7 +22,7 @@ class Labels(NamedTuple):
 
 
 class Scope:
-    __slots__ = ("labels", "lapsed", "left", "outer", "span_id", "trace_id")
+    __slots__ = ("_token", "labels", "lapsed", "left", "outer", "span_id", "trace_id")
 
     def __init__(self, trace_id: bytes, span_id: bytes, labels: Labels, outer: "Scope | None" = None) -> None:
         self.trace_id = trace_id
@@ -32,13 +32,20 @@ class Scope:
         self.left = False
         self.lapsed = False
 
+    def enter(self) -> None:
+        self._token = ACTIVE.set(self)
+
     def leave(self) -> None:
         self.left = True
-        if ACTIVE.get() is self and self.outer is not None:
-            ACTIVE.set(self.outer)
-        else:
-            # Left from another task, as when a generator is closed there. The task that entered must skip it.
+        if ACTIVE.get() is not self:
             self.lapsed = True
+        else:
+            try:
+                ACTIVE.reset(self._token)
+            except ValueError:
+                # Left from another task, as when a generator is closed there. The task that entered must skip it.
+                self.lapsed = True
+        del self._token
 
     def is_void(self) -> bool:
         return self.lapsed
@@ -113,7 +120,7 @@ def context(
     session, user, chosen = (getattr(base.labels, name) if new is None else str(new) for name, new in given.items())
     labels = Labels(session, user, chosen, tuple(dict.fromkeys([*base.labels.tags, *added])), base.labels.agent)
     scope = Scope(base.trace_id, base.span_id, labels, outer)
-    ACTIVE.set(scope)
+    scope.enter()
     try:
         yield
     finally:

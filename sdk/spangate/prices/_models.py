@@ -43,6 +43,8 @@ def find_model(provider: str, server: str, api: str, requested: str, served: str
 
 def _seller(provider: str, server: str) -> str:
     """The table's id for the provider where it is not a mere format, and otherwise for the host."""
+    if provider.startswith("azure"):  # The library would take azure.ai.openai for OpenAI itself.
+        return "azure"
     for provider_id, url in ((None if provider in _FORMATS else provider, None), (None, f"https://{server}/")):
         try:
             return get_snapshot().find_provider(None, provider_id, url).id

@@ -12,7 +12,7 @@ function switchTheme() {
 
 function unfoldAll(button) {
   const open = button.textContent === "Expand all";
-  for (const message of button.closest("section").querySelectorAll("details.message")) message.open = open;
+  for (const message of button.closest("section").querySelectorAll("details")) message.open = open;
   button.textContent = open ? "Collapse all" : "Expand all";
 }
 

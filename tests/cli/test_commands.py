@@ -1,0 +1,45 @@
+import signal
+import subprocess
+
+import pytest
+
+import spangate
+from tests.support.processes import SPANGATE, Server, run_program
+
+
+def run(*arguments):
+    return subprocess.run([*SPANGATE, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+
+
+def test_the_demo_traces_the_example_and_stops_cleanly(tmp_path):
+    with Server(tmp_path, command="demo") as demo, spangate.Client(demo.url) as client:
+        traces = client.traces().traces
+        totals = client.usage().totals
+        demo.process.send_signal(signal.SIGINT)
+        assert demo.process.wait(30) == 0
+    assert "simulated" in demo.output
+    assert {(trace.service, *trace.tags) for trace in traces} == {("refund-support-simulated", "simulated")}
+    assert {problem for trace in traces for problem in trace.problems} == {"truncated", "refused", "error"}
+    assert (totals.unpriced_calls, totals.cache_hit_rate > 0.5, totals.cache_write_tokens > 0) == (0, True, True)
+
+
+def test_mistakes_exit_2_with_the_reason(tmp_path):
+    (tmp_path / "file").touch()
+    with Server(tmp_path / "store") as server:
+        cases = {
+            "another spangate is using": ["serve", "--data", tmp_path / "store", "--port", 0],
+            "Choose another port": ["serve", "--data", tmp_path / "other", "--port", server.url.rpartition(":")[2]],
+            "cannot use": ["serve", "--data", tmp_path / "file" / "below", "--port", 0],
+            "only on loopback": ["serve", "--data", tmp_path / "other", "--host", "0.0.0.0", "--port", 0],
+            "needs ANTHROPIC_API_KEY": ["demo", "--live", "--data", tmp_path / "other"],
+        }
+        for reason, arguments in cases.items():
+            result = run(*arguments)
+            assert (result.returncode, reason in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize("missing", ["fastapi", "chdb"])
+def test_a_missing_extra_names_the_install_line(tmp_path, missing):
+    program = f"import sys; sys.modules[{missing!r}] = None; from spangate_cli import main; main()"
+    result = run_program(tmp_path, program, "serve", "--data", "store", "--port", "0", check=False)
+    assert (result.returncode, 'pip install ".[server]"' in result.stderr) == (2, True)

@@ -1,0 +1,91 @@
+import logging
+import os
+import uuid
+
+import pytest
+from hypothesis import settings
+
+import spangate
+from spangate import _log
+from spangate._delivery import active
+from tests.support.processes import Server
+from tests.support.sink import Sink
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+for name in list(os.environ):
+    if name.startswith(("SPANGATE_", "OTEL_", "ANTHROPIC_", "OPENAI_")):
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, caplog):
+    """Each test has its own spool and pipeline. A fault that the SDK would only log fails the test."""
+    monkeypatch.setenv("SPANGATE_SPOOL_DIR", str(tmp_path / "spool"))
+    _log._said.clear()
+    caplog.set_level(logging.WARNING)
+    yield
+    pipeline, active.pipeline = active.pipeline, None
+    active.unfinished.clear()
+    if pipeline:
+        pipeline.retire()
+    faults = [record for record in caplog.get_records("call") if "internal error" in record.getMessage()]
+    assert not faults, caplog.text
+
+
+@pytest.fixture(scope="session")
+def collector(tmp_path_factory):
+    # A zone far from UTC, so that any use of the server's local time shows.
+    with Server(tmp_path_factory.mktemp("store"), TZ="Asia/Kathmandu") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def api(collector):
+    with spangate.Client(collector.url) as client:
+        yield client
+
+
+@pytest.fixture
+def service():
+    return f"test-{uuid.uuid4().hex[:8]}"
+
+
+class Stored:
+    """What the collector holds for one test's service."""
+
+    def __init__(self, api, service):
+        self.api, self.service = api, service
+
+    def init(self, **settings):
+        spangate.init(self.api.url, service=self.service, **settings)
+
+    def traces(self):
+        assert spangate.flush(30)
+        listed = self.api.traces(service=self.service, limit=1000).traces
+        return [self.api.trace(trace.trace_id) for trace in reversed(listed)]
+
+    def spans(self):
+        return [span for trace in self.traces() for span in trace.spans]
+
+    def span(self):
+        (span,) = self.spans()
+        return span
+
+    def totals(self):
+        assert spangate.flush(30)
+        return self.api.usage(service=self.service).totals
+
+
+@pytest.fixture
+def stored(api, service):
+    stored = Stored(api, service)
+    stored.init()
+    return stored
+
+
+@pytest.fixture
+def sink():
+    with Sink() as sink:
+        yield sink
