@@ -37,14 +37,15 @@ def test_the_fixed_names_are_in_the_json(collector, service):
     usage = http.get(f"{collector.url}/api/usage?service={service}&since=&until=&group_by=").json()
     assert usage["totals"] == trace["totals"]
     assert usage["totals"] == {
-
-            "spans": 1,
-            "model_calls": 1,
-            "input_tokens": 13_000,
-            "cache_read_tokens": 12_000,
-            "cache_write_tokens": None
-        ,
-        "output_tokens": 300, "cost_usd": 0.00115, "unpriced_calls": 0, "calls_without_usage": 0,
+        "spans": 1,
+        "model_calls": 1,
+        "input_tokens": 13_000,
+        "cache_read_tokens": 12_000,
+        "cache_write_tokens": None,
+        "output_tokens": 300,
+        "cost_usd": 0.00115,
+        "unpriced_calls": 0,
+        "calls_without_usage": 0,
         "cache_hit_rate": 12 / 13,
     }
 

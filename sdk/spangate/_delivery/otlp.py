@@ -21,6 +21,7 @@ MAX_BATCH_BYTES = 4 << 20
 MAX_BATCH_SPANS = 2048
 
 _SAMPLED = 1
+_SLICE_BYTES = 128 << 10
 # A window that spans the batch lets each turn of a conversation cost only what it adds.
 _ZSTD_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
@@ -36,22 +37,21 @@ class Batch(NamedTuple):
 
 
 class BatchBuilder:
+    """Serialised requests can be joined end to end. Protobuf serialises a large one several times slower."""
+
     def __init__(self, policy: Policy, resource: Attributes) -> None:
-        self._request = ExportTraceServiceRequest()
-        resource_spans = self._request.resource_spans.add()
-        _set_attributes(resource_spans.resource.attributes, resource)
-        scope_spans = resource_spans.scope_spans.add()
-        scope_spans.scope.name, scope_spans.scope.version = "spangate", __version__
-        self._spans = scope_spans.spans
+        self._resource = resource
         self._label = policy.label
-        self._bytes = 0
+        self._slices: list[bytes] = []
+        self._count = self._bytes = 0
+        self._start_slice()
 
     def __len__(self) -> int:
-        return len(self._spans)
+        return self._count
 
     @property
     def is_full(self) -> bool:
-        return self._bytes >= MAX_BATCH_BYTES or len(self._spans) >= MAX_BATCH_SPANS
+        return self._bytes >= MAX_BATCH_BYTES or self._count >= MAX_BATCH_SPANS
 
     def add(self, rendered: Rendered) -> None:
         origin, attributes, label = rendered.origin, rendered.attributes, self._label
@@ -73,14 +73,29 @@ class BatchBuilder:
             start_time_unix_nano=origin.start_ns,
             end_time_unix_nano=max(rendered.end_ns, origin.start_ns),
         )
+        self._count += 1
         self._bytes += _set_attributes(span.attributes, attributes)
         if rendered.error is not None:
             span.status.code, span.status.message = Status.STATUS_CODE_ERROR, rendered.error
         if origin.link is not None:
             span.links.add(trace_id=origin.link.trace_id.to_bytes(16), span_id=origin.link.span_id.to_bytes(8))
+        if self._bytes >= self._slice_end:
+            self._slices.append(self._request.SerializeToString())
+            self._start_slice()
 
     def build(self) -> Batch:
-        return Batch(zstd.compress(self._request.SerializeToString(), options=_ZSTD_OPTIONS), len(self._spans))
+        if self._spans:
+            self._slices.append(self._request.SerializeToString())
+        return Batch(zstd.compress(b"".join(self._slices), options=_ZSTD_OPTIONS), self._count)
+
+    def _start_slice(self) -> None:
+        self._request = ExportTraceServiceRequest()
+        resource_spans = self._request.resource_spans.add()
+        _set_attributes(resource_spans.resource.attributes, self._resource)
+        scope_spans = resource_spans.scope_spans.add()
+        scope_spans.scope.name, scope_spans.scope.version = "spangate", __version__
+        self._spans = scope_spans.spans
+        self._slice_end = self._bytes + _SLICE_BYTES
 
 
 def decompress(batch: Batch) -> bytes:

@@ -1,0 +1,30 @@
+# Each target sets up what it needs in .venv. Python 3.11 or later and make are all that is required.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test format bench
+
+demo: .venv/server.installed  ## Trace the example agent and serve the pages. ARGS=--live uses your own key.
+	$(BIN)/spangate demo $(ARGS)
+
+test: .venv/dev.installed  ## Lint, types and tests.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 $(ARGS)
+
+format: .venv/dev.installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: .venv/dev.installed  ## SDK overhead, ingest and query times.
+	$(BIN)/python -m benchmarks.sdk_overhead
+	$(BIN)/python -m benchmarks.ingest
+	$(BIN)/python -m benchmarks.queries
+
+.venv/%.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("spangate needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing spangate[$*] into .venv. The first time takes a minute or two."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
+	@touch $@
