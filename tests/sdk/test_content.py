@@ -44,6 +44,14 @@ SECRETS = [
     f"Authorization: Basic {RANDOM}==",
     f"postgres://admin:{RANDOM}@db/main",
     f"api_key={RANDOM}",
+    f'os.environ["X_API_KEY"] = "{RANDOM}"',
+    f'api_key: str = "{RANDOM}"',
+    f'API_KEY       = "{RANDOM}"',
+    f"run --api-key {RANDOM}",
+    f"AZURE_OPENAI_KEY={RANDOM}",
+    f"API key: {RANDOM}",
+    f"Authorization: {RANDOM}",
+    f"Cookie: sessionid={RANDOM}",
     f"AWS_SECRET_ACCESS_KEY = {RANDOM}",
     f'{{"password": "{RANDOM}"}}',
     f"https://example.com/?token={RANDOM}",
@@ -74,6 +82,8 @@ def test_secrets_are_redacted(secret, nested):
         "Enter your password: it must be long. The bearer of this letter may pass.",
         "max_tokens: 100000, token = get_token(user), api_key = os.environ['NAME']",
         "next_page_token=Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3 https://example.com:8080/a@b",
+        "The secret: 10-minute walks, sk-learn-compatible-estimators, http://localhost:8080?email=a@b.com",
+        "prior_authorization: approved, PRIMARY_KEY = id, API_KEY=$API_KEY",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b, order 550e8400-e29b-41d4-a716-446655440000",
     ],
 )
@@ -97,6 +107,7 @@ def use_everywhere(text):
         with pytest.raises(anthropic.BadRequestError):
             claude(httpx2.Response(400, json={"error": {"message": text}})).messages.create(**request)
         spangate.retrieval(lambda query: [text, {"id": "doc", "text": text, "score": 0.5}])(text)
+        spangate.retrieval(lambda: {text: 0.5})()
         with pytest.raises(ValueError, match=re.escape(text)), spangate.tool("fail", arguments={"a": text}):
             raise ValueError(text)
         return text
@@ -109,7 +120,7 @@ def test_no_secret_reaches_the_wire(sink):
     with spangate.context(user_id=KEY, tags=[KEY]):
         use_everywhere(f"my key is {KEY}")
     assert spangate.flush()
-    assert len(sink.spans) == 8
+    assert len(sink.spans) == 9
     assert b"my key is [REDACTED]" in sink.wire
     assert RANDOM[:12].encode() not in sink.wire
 
@@ -169,7 +180,7 @@ def test_a_redactor_that_fails_withholds_the_text(sink, caplog, redact):
     spangate.init(sink.url, redact=redact)
     use_everywhere("confidential words")
     assert spangate.flush()
-    assert len(sink.spans) == 8
+    assert len(sink.spans) == 9
     assert b"confidential" not in sink.wire
     assert "a redactor failed" in caplog.text
     assert "confidential" not in caplog.text
@@ -181,7 +192,7 @@ def test_with_content_off_no_text_is_on_the_wire(sink, monkeypatch, text):
     spangate.init(sink.url)
     use_everywhere(text)
     assert spangate.flush()
-    assert len(sink.spans) == 8
+    assert len(sink.spans) == 9
     assert b"confiden" not in sink.wire
 
 
@@ -193,7 +204,16 @@ def test_content_off_keeps_every_figure_and_stamp(stored):
     def figures(span):
         usage = (span.input_tokens, span.output_tokens, span.cost_usd, span.result_bytes)
         tools = [call.name for call in span.tool_calls]
-        return span.name, span.finish, span.error_type, span.stamps, usage, tools, span.documents, span.attributes
+        return (
+            span.name,
+            span.finish,
+            span.error_type,
+            span.stamps,
+            usage,
+            tools,
+            len(span.documents or ()),
+            span.attributes,
+        )
 
     on, off = stored.traces()
     assert list(map(figures, on.spans)) == list(map(figures, off.spans))
@@ -278,3 +298,17 @@ def test_prefix_hashes_grow_with_a_conversation_and_ignore_moving_markers(stored
     first, second = (span.attributes for span in stored.spans())
     assert second["spangate.prefix.hashes"].startswith(first["spangate.prefix.hashes"])
     assert (first["spangate.cache.markers"], second["spangate.cache.markers"]) == ("1:default", "3:default")
+
+
+def test_secrets_that_are_not_one_string_and_names_that_only_resemble_one(stored):
+    lines = [PEM.format("BEGIN"), RANDOM, PEM.format("END"), "after"]
+    harmless = {"prior_authorization": "approved", "favourite_cookie": "oatmeal"}
+    result = {"api_key": [RANDOM], "password": 12345678, "file": lines, "call": '{"password": 123456}', **harmless}
+    spangate.tool(lambda: result)()
+    assert stored.span().result == {
+        "api_key": "[REDACTED]",
+        "password": "[REDACTED]",
+        "file": ["[REDACTED]", "after"],
+        "call": '{"password": "[REDACTED]"}',
+        **harmless,
+    }

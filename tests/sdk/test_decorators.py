@@ -6,15 +6,18 @@ import enum
 import functools
 import inspect
 import threading
+import types
+from collections.abc import Iterable, Mapping
 
+import anthropic
 import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import spangate
-from spangate._content.jsontext import loads
 from spangate._tracing.snapshot import snapshot
+from spangate.jsontext import loads
 from tests.support.providers import CLAUDE, claude, message, message_stream
 
 
@@ -64,6 +67,11 @@ class Hit:
     score: float
 
 
+class Plain:
+    def __init__(self, id, score):
+        self.id, self.score = id, score
+
+
 class Document(pydantic.BaseModel):
     page_content: str
     metadata: dict
@@ -80,6 +88,8 @@ class Document(pydantic.BaseModel):
         {"hits": {"hits": [{"_id": "a", "_score": 0.9}, {"_id": "b", "_score": 0.5}]}},
         {"ids": [["a", "b"]], "distances": [[0.9, 0.5]]},
         {"a": 0.9, "b": 0.5},
+        (["a", "b"], [0.9, 0.5]),
+        [types.SimpleNamespace(id="a", score=0.9), Plain("b", 0.5)],
     ],
 )
 def test_a_retrieval_has_its_query_ids_scores_and_index(stored, result):
@@ -312,3 +322,67 @@ def test_with_tracing_off_the_decorators_only_call_through():
     assert list(produce()) == ["done"]
     assert spangate.flush()
     assert spangate.stats().sent == 0
+
+
+def test_a_snapshot_neither_crashes_nor_reads_nor_uses_up_what_it_is_given(stored):
+    @dataclasses.dataclass(slots=True)
+    class Half:
+        _id: int
+        later: int = dataclasses.field(init=False)
+
+    @dataclasses.dataclass
+    class Peer:
+        peers: list
+
+    class Numbers(pydantic.BaseModel):
+        values: Iterable[int]
+        key: pydantic.SecretStr
+
+    class Remote(Mapping):
+        __getitem__ = __iter__ = __len__ = lambda *arguments: pytest.fail("it was read")
+
+    peers = [Peer([]) for _ in range(30)]
+    for peer in peers:
+        peer.peers += peers
+    total = spangate.tool(lambda half, numbers, *others: sum(numbers.values))
+    assert total(Half(1), Numbers(values=iter([1, 2, 3]), key="hidden"), Remote(), peers) == 6
+    arguments = stored.span().arguments
+    assert (arguments["half"], arguments["numbers"]["key"]) == ({"_id": 1, "later": None}, "**********")
+
+
+def test_a_decorated_object_is_still_that_object(stored):
+    @spangate.tool
+    @anthropic.beta_tool
+    def weather(city: str) -> str:
+        """Gives the weather."""
+        return f"Rain in {city}"
+
+    cached = spangate.tool("cached")(functools.lru_cache(lambda x: x))
+    assert (cached(1), cached.cache_info().misses) == (1, 1)
+    call = {"type": "tool_use", "id": "t1", "name": "weather", "input": {"city": "Oslo"}}
+    client = claude(message(content=[call], stop_reason="tool_use"), message())
+    client.beta.messages.tool_runner(**CLAUDE, tools=[weather]).until_done()
+    assert [(span.name, span.result) for span in stored.spans() if span.kind == "tool"] == [
+        ("execute_tool cached", 1),
+        ("execute_tool weather", "Rain in Oslo"),
+    ]
+    with pytest.raises(TypeError, match="not on the class"):
+        spangate.agent(Plain)
+
+
+def test_a_generator_belongs_to_the_run_that_made_it_wherever_it_is_read(stored):
+    class Service:
+        @spangate.tool
+        def words(self):
+            yield inner()
+
+    with spangate.context(user_id="u"), spangate.agent("run"):
+        generator = Service().words()
+    assert list(generator) == ["done"]
+    spans = stored.spans()
+    assert (tree(spans), {span.user_id for span in spans}) == ({"run": None, "words": "run", "inner": "words"}, {"u"})
+
+
+def test_an_agent_that_returns_a_generator_that_nobody_reads_still_ends(stored):
+    spangate.agent("run")(lambda: (letter for letter in inner()))()
+    assert tree(stored.spans()) == {"run": None, "inner": "run"}

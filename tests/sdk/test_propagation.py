@@ -141,8 +141,9 @@ def test_subagents_in_other_processes(stored, tmp_path, method):
     assert_each_tool_is_under_its_run(stored, 5)
 
 
-def test_a_child_that_cannot_be_given_the_redactor_records_no_content(sink, tmp_path):
-    program = """
+@pytest.mark.parametrize("redactor", ["lambda text: text", "unknown_to_the_child"])
+def test_a_child_that_cannot_be_given_the_redactor_records_no_content(sink, tmp_path, redactor):
+    program = f"""
         import multiprocessing, sys
         import spangate
 
@@ -150,7 +151,10 @@ def test_a_child_that_cannot_be_given_the_redactor_records_no_content(sink, tmp_
         def work(text): ...
 
         if __name__ == "__main__":
-            spangate.init(sys.argv[1], redact=lambda text: text.replace("private", "x"))
+            def unknown_to_the_child(text):
+                return text
+
+            spangate.init(sys.argv[1], redact={redactor})
             process = multiprocessing.get_context("spawn").Process(target=work, args=("private",))
             process.start()
             process.join()
@@ -182,3 +186,30 @@ def test_after_fork_the_child_exports_and_nothing_is_counted_twice(sink, tmp_pat
     run_program(tmp_path, program, SPANGATE_URL=sink.url)
     assert sink.names == [f"execute_tool {name}" for name in ("first", "last", "queued", "second", "sent")]
     assert len({span.proto.span_id for span in sink.spans}) == 5
+
+
+def test_a_subprocess_follows_its_parents_choices_over_the_environment(sink, tmp_path):
+    program = """
+        import subprocess, sys, spangate
+        spangate.init(sys.argv[1], capture_content=False)
+        with spangate.agent("parent"):
+            subprocess.run([sys.executable, "-c", "import spangate.auto; spangate.tool(lambda x: x)('private')"])
+    """
+    run_program(tmp_path, program, sink.url, SPANGATE_CAPTURE_CONTENT="true", SPANGATE_URL=sink.url + "/other")
+    assert ({request.path for request in sink.accepted}, len(sink.spans)) == ({"/v1/traces"}, 2)
+    assert b"private" not in sink.wire
+
+
+def test_a_pools_many_small_tasks_share_requests(sink, tmp_path):
+    program = """
+        import multiprocessing, spangate.auto, spangate
+
+        @spangate.tool
+        def work(number): ...
+
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(work, range(500))
+        assert spangate.flush(60)
+    """
+    run_program(tmp_path, program, SPANGATE_URL=sink.url)
+    assert len({span.proto.span_id for span in sink.spans}) == 500 > 5 * len(sink.accepted)

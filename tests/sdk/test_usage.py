@@ -177,8 +177,8 @@ def test_a_caller_that_asks_for_usage_gets_it(stored):
     assert stored.span().output_tokens == 15
 
 
-@pytest.mark.parametrize("complaint", ["Unrecognized request argument: stream_options", "Bad request"])
-def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on(stored, service, complaint):
+@pytest.mark.parametrize(("complaint", "times"), [("Unrecognized argument: stream_options", 1), ("Bad request", 3)])
+def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on(stored, service, complaint, times):
     def strict(request):
         if "stream_options" in json.loads(request.content):
             return httpx2.Response(400, json={"error": {"message": complaint}})
@@ -186,10 +186,10 @@ def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on
 
     provider = Provider(strict)
     client = provider.client(openai.OpenAI, api_key="test", base_url=f"http://{service}.test/v1")
-    for _ in range(2):
+    for _ in range(times + 1):
         assert len(list(client.chat.completions.create(**GPT, stream=True))) == 3
-    assert ["stream_options" in request for request in provider.sent] == [True, False, False]
-    assert [(span.finish, span.output_tokens) for span in stored.spans()] == [("complete", None)] * 2
+    assert ["stream_options" in request for request in provider.sent] == [True, False] * times + [False]
+    assert [(span.finish, span.output_tokens) for span in stored.spans()] == [("complete", None)] * (times + 1)
 
 
 def test_a_request_that_is_bad_anyway_raises_its_own_error(stored):
@@ -216,3 +216,30 @@ def test_the_providers_own_miss_reason_is_kept(stored):
     reply = message(diagnostics={"cache_miss_reason": {"type": "system_changed"}})
     claude(reply).messages.create(**CLAUDE)
     assert stored.span().attributes["spangate.cache.miss_reason"] == "system_changed"
+
+
+def test_a_refusal_that_names_another_cause_is_not_sent_again(stored):
+    provider = Provider(httpx2.Response(400, json={"error": {"message": "long", "code": "context_length_exceeded"}}))
+    client = provider.client(openai.OpenAI, api_key="test", base_url="http://gateway.test")
+    with pytest.raises(openai.BadRequestError):
+        client.chat.completions.create(**GPT, stream=True)
+    assert len(provider.requests) == 1
+
+
+def test_a_usage_chunk_with_an_empty_choice_is_hidden_too(stored):
+    chunks = [chat_chunk({"content": "Hi"}, "stop"), chat_chunk(usage={"prompt_tokens": 10, "completion_tokens": 15})]
+    seen = list(gpt(sse(chunks)).chat.completions.create(**GPT, stream=True))
+    assert ([chunk.choices[0].finish_reason for chunk in seen], stored.span().output_tokens) == (["stop"], 15)
+
+
+def test_reading_a_streams_response_directly(stored):
+    lines = list(gpt(chat_stream).chat.completions.create(**GPT, stream=True).response.iter_lines())
+    assert (len([line for line in lines if line]), stored.span().output_tokens) == (4, 15)
+
+
+def test_a_stream_through_the_resuming_middleware(stored):
+    client = claude(message_stream(), middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=2)])
+    with client.beta.messages.stream(**CLAUDE) as stream:
+        assert stream.get_final_text() == "Hi there"
+    span = stored.span()
+    assert (span.finish, span.output_tokens, said(span)) == ("complete", 15, "Hi there")

@@ -6,10 +6,10 @@ from typing import Any
 
 import orjson
 
-from spangate._content.jsontext import valid_text
-from spangate._content.secrets import REDACTED, Secrets, is_secret_field
+from spangate._content.secrets import REDACTED, Secrets, is_key_in_lines, is_secret_field
 from spangate._log import warn_once
 from spangate._settings import Settings
+from spangate.jsontext import valid_text
 from spangate.replay import REFERENCE
 
 MAX_STRING_CHARACTERS = 1 << 20
@@ -73,15 +73,18 @@ class Policy:
         if isinstance(value, str):
             return self._text(value, states)
         if isinstance(value, list):
+            if is_key_in_lines(value):
+                states.add(ContentState.redacted)
+                value = self._secrets.redact("\n".join(map(str, value))).split("\n")
             return [self._value(item, states) for item in value]
-        if not isinstance(value, dict) or REFERENCE in value:
+        if not isinstance(value, dict) or isinstance(value.get(REFERENCE), list):
             return value
         safe: dict[str, Any] = {}
         for name, item in value.items():
             safe_name = self._text(name, states)
             if safe_name in safe:
                 safe_name += f" {len(safe)}"
-            if isinstance(item, str) and item and is_secret_field(name, item):
+            if is_secret_field(name, item):
                 states.add(ContentState.redacted)
                 safe[safe_name] = REDACTED
             else:

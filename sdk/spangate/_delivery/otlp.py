@@ -4,13 +4,12 @@ import sys
 from typing import Any, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from spangate import names
-from spangate._content.jsontext import valid_text
 from spangate._content.policy import Policy
-from spangate._tracing.span import Attributes, Rendered
-from spangate._version import __version__
+from spangate._tracing.span import OWN_SCOPE, Attributes, Rendered
+from spangate.jsontext import valid_text
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -63,18 +62,20 @@ class BatchBuilder:
             attributes.setdefault(names.AGENT_NAME, label(agent))
         if tags:
             attributes[names.TAGS] = [label(tag) for tag in tags]
-        span = self._spans.add(
+        span = self._spans_of(rendered.scope).add(
             trace_id=origin.trace_id,
             span_id=origin.span_id,
             parent_span_id=origin.parent_id,
             flags=_SAMPLED,
             name=rendered.name,
-            kind=Span.SPAN_KIND_CLIENT if rendered.is_client else Span.SPAN_KIND_INTERNAL,
+            kind=rendered.kind,
             start_time_unix_nano=origin.start_ns,
             end_time_unix_nano=max(rendered.end_ns, origin.start_ns),
         )
         self._count += 1
         self._bytes += _set_attributes(span.attributes, attributes)
+        for name, moment, details in rendered.events:
+            self._bytes += _set_attributes(span.events.add(name=name, time_unix_nano=moment).attributes, details)
         if rendered.error is not None:
             span.status.code, span.status.message = Status.STATUS_CODE_ERROR, rendered.error
         if origin.link is not None:
@@ -84,29 +85,36 @@ class BatchBuilder:
             self._start_slice()
 
     def build(self) -> Batch:
-        if self._spans:
+        if not self._count:
+            self._spans_of(OWN_SCOPE)  # Only the resource, with its count of drops.
+        if self._scopes:
             self._slices.append(self._request.SerializeToString())
-        return Batch(zstd.compress(b"".join(self._slices), options=_ZSTD_OPTIONS), self._count)
+        return compress(self._slices, self._count)
 
     def _start_slice(self) -> None:
         self._request = ExportTraceServiceRequest()
-        resource_spans = self._request.resource_spans.add()
-        _set_attributes(resource_spans.resource.attributes, self._resource)
-        scope_spans = resource_spans.scope_spans.add()
-        scope_spans.scope.name, scope_spans.scope.version = "spangate", __version__
-        self._spans = scope_spans.spans
+        _set_attributes(self._request.resource_spans.add().resource.attributes, self._resource)
+        self._scopes: dict[tuple[str, str], Any] = {}
         self._slice_end = self._bytes + _SLICE_BYTES
+
+    def _spans_of(self, scope: tuple[str, str]) -> Any:
+        if scope not in self._scopes:
+            holder = self._request.resource_spans[0].scope_spans.add()
+            holder.scope.name, holder.scope.version = scope
+            self._scopes[scope] = holder.spans
+        return self._scopes[scope]
 
 
 def decompress(batch: Batch) -> bytes:
-    return zstd.decompress(batch.body)
-
-
-def is_intact(batch: Batch) -> bool:
+    """Empty if the batch is damaged."""
     try:
-        return bool(decompress(batch))
+        return zstd.decompress(batch.body)
     except zstd.ZstdError:
-        return False
+        return b""
+
+
+def compress(requests: list[bytes], spans: int) -> Batch:
+    return Batch(zstd.compress(b"".join(requests), options=_ZSTD_OPTIONS), spans)
 
 
 def _set_attributes(target: Any, attributes: Attributes) -> int:

@@ -1,6 +1,5 @@
 """The queue of ended spans, and the thread that turns them into batches."""
 
-import contextvars
 import os
 import threading
 import time
@@ -43,15 +42,15 @@ class Pipeline:
         self._wake = threading.Event()
         self._hurried = self._stopped = False
         self._unstarted = [self._encode_in_background, self._sender.run]
-        self._dropped_at_flush = 0
+        self._dropped_at_flush = self._dropped_reported = 0
 
     def start(self) -> None:
-        # Started outside any run and any context, or the threads would keep those alive.
+        # Outside any run, or the threads would inherit it.
         token = ACTIVE.set(NOWHERE)
         try:
             while self._unstarted:
                 job = self._unstarted.pop()
-                threading.Thread(target=contextvars.Context().run, args=(job,), name="spangate", daemon=True).start()
+                threading.Thread(target=job, name="spangate", daemon=True).start()
         except (RuntimeError, IndexError):
             pass  # The interpreter is exiting and `close` will spool the spans, or another thread got here first.
         finally:
@@ -94,7 +93,7 @@ class Pipeline:
         """Make one attempt to send, and spool what is left."""
         self._report_idle_streams(0)
         with self._encoding:
-            self._encode()
+            self._encode(closing=True)
         if not self._unstarted:
             self._sender.deliver(time.monotonic() + EXIT_SECONDS, persist=False)
         self._sender.spool_outbox(last_chance=True)
@@ -127,8 +126,11 @@ class Pipeline:
             except Exception:
                 report_fault("encoding spans")
 
-    def _encode(self, *, hold: bool = False) -> None:
-        if not self._queue:
+    def _encode(self, *, hold: bool = False, closing: bool = False) -> None:
+        # Every batch carries the count of drops. With no spans to send, the count goes alone, but never into a
+        # full spool again and again.
+        owes_count = self.stats.dropped > self._dropped_reported and (closing or not self._sender.is_failing)
+        if not (self._queue or owes_count):
             return
         builder, markers = self._builder(), []
         for _ in range(len(self._queue)):
@@ -146,12 +148,13 @@ class Pipeline:
             except Exception:
                 report_fault("encoding a span")
                 self.stats.drop(1, "they could not be encoded")
-        if builder:
+        if builder or owes_count:
             self._sender.offer(builder.build(), hold=hold)
         for marker in markers:
             marker.reached.set()
 
     def _builder(self) -> BatchBuilder:
+        self._dropped_reported = self.stats.dropped
         resource = {
             names.SERVICE: self.settings.service,
             names.RELEASE: self.settings.release,

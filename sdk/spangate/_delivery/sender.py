@@ -2,9 +2,11 @@
 
 import threading
 import time
+from collections import deque
+from contextlib import ExitStack
 
 from spangate._delivery.connection import Connection, Unreachable
-from spangate._delivery.otlp import Batch, is_intact
+from spangate._delivery.otlp import MAX_BATCH_BYTES, MAX_BATCH_SPANS, Batch, compress, decompress
 from spangate._delivery.spool import Spool
 from spangate._delivery.tally import Stats
 from spangate._log import report_fault, warn_once
@@ -12,6 +14,7 @@ from spangate._settings import Settings
 
 MAX_OUTBOX_BYTES = 8 << 20
 
+_FILES_A_REQUEST = 64
 _POLL_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 5.0
 _FLUSH_RETRY_SECONDS = 0.25
@@ -32,6 +35,10 @@ class Sender:
         self._rounds_started = self._rounds_ended = self._last_clear_round = 0
         self._wanted_round = 0
         self._stopped = False
+
+    @property
+    def is_failing(self) -> bool:
+        return self._failures > 0
 
     def offer(self, batch: Batch, *, hold: bool) -> None:
         """Take a batch to send, or with `hold`, to spool."""
@@ -100,9 +107,12 @@ class Sender:
             self._send_outbox()
             clear = True
             # Starting after the last one tried keeps a batch that always fails from blocking the rest.
-            for name in sorted(self._spool.waiting(), key=lambda name: name <= self._last_tried):
-                self._last_tried = name
-                clear &= self._send_spooled(name)
+            waiting = deque(sorted(self._spool.waiting(), key=lambda name: name <= self._last_tried))
+            files = 1 if self._failures else _FILES_A_REQUEST
+            while waiting:
+                self._last_tried = waiting[0]
+                clear &= self._send_spooled(waiting, files)
+                files = _FILES_A_REQUEST
                 self._send_outbox()  # New spans do not wait behind a backlog.
         except Unreachable as error:
             warn_once("cannot reach the collector at %s (%s); spans wait in %s", self._url, error, self._spool.folder)
@@ -123,16 +133,30 @@ class Sender:
                 with self._changed:
                     self._outbox[:] = [waiting for waiting in self._outbox if waiting is not batch]
 
-    def _send_spooled(self, name: str) -> bool:
-        with self._spool.claim(name) as batch:
-            if batch is None:
-                return not (self._spool.folder / name).exists()
-            if is_intact(batch):
-                self._send(batch)
-            else:
-                self._stats.drop(batch.spans, "a file in the spool is damaged")
-            self._spool.remove(name)
-            return True
+    def _send_spooled(self, waiting: deque[str], files: int) -> bool:
+        """Send the first few as one request, since a pool's workers leave a small file for each task."""
+        requests: dict[str, bytes] = {}
+        spans, clear = 0, True
+        with ExitStack() as claims:
+            while (
+                waiting
+                and len(requests) < files
+                and sum(map(len, requests.values())) < MAX_BATCH_BYTES
+                and spans < MAX_BATCH_SPANS
+            ):
+                batch = claims.enter_context(self._spool.claim(name := waiting.popleft()))
+                if batch is None:
+                    clear &= not (self._spool.folder / name).exists()
+                elif request := decompress(batch):
+                    requests[name], spans = request, spans + batch.spans
+                else:
+                    self._stats.drop(batch.spans, "a file in the spool is damaged")
+                    self._spool.remove(name)
+            if requests:
+                self._send(compress(list(requests.values()), spans))
+            for name in requests:
+                self._spool.remove(name)
+        return clear
 
     def _send(self, batch: Batch) -> None:
         receipt = self._connection.post(batch)

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from spangate._content.jsontext import loads
 from spangate._providers.api import (
     Api,
     Json,
@@ -20,6 +19,7 @@ from spangate._providers.api import (
     without_markers,
 )
 from spangate.finish import finish_of
+from spangate.jsontext import loads
 
 # For each kind of delta: its field, and the block's field that it adds to.
 _DELTAS = {
@@ -60,11 +60,11 @@ def _system_part(native: Any) -> Json:
     return _part(native) if isinstance(native, dict) else text_part(native)
 
 
-def _tool(native: Any) -> Json:
-    tool = other_part(native)
-    if "input_schema" in tool:
-        tool.update(type="function", parameters=tool.pop("input_schema"))
-    return tool
+def tool(native: Any) -> Json:
+    definition = other_part(native)
+    if "input_schema" in definition:
+        definition.update(type="function", parameters=definition.pop("input_schema"))
+    return definition
 
 
 def _counts(usage: Json) -> Usage:
@@ -173,7 +173,7 @@ MESSAGES = Api(
     system_field="system",
     to_message=_message,
     to_system_part=_system_part,
-    to_tool=_tool,
+    to_tool=tool,
     read=_read,
     output=_output,
     fold=_fold,

@@ -64,4 +64,4 @@ def _outcome(entry: Json) -> tuple[Api, Json, Failure | None]:
     if result.get("type") == "succeeded":
         return MESSAGES, mapping(result.get("message")), None
     error = mapping(result.get("error"))
-    return MESSAGES, {}, failure_of(error.get("error") or error) or Failure(str(result.get("type")), "", abandoned=True)
+    return MESSAGES, {"stop_reason": result.get("type")}, failure_of(error.get("error") or error)

@@ -6,7 +6,6 @@ from typing import Any
 
 from spangate import names
 from spangate._content.blocks import Blocks
-from spangate._content.jsontext import loads
 from spangate._content.policy import ContentState, Policy
 from spangate._content.secrets import REDACTED
 from spangate._log import report_fault
@@ -16,7 +15,8 @@ from spangate._providers.reply_attributes import describe_output, describe_reply
 from spangate._providers.request_attributes import describe_request
 from spangate._providers.routes import Route, provider_of
 from spangate._tracing.scope import current
-from spangate._tracing.span import Attributes, Failure, Origin, Record, Rendered, describe_failure
+from spangate._tracing.span import CLIENT, Attributes, Failure, Origin, Record, Rendered, describe_failure
+from spangate.jsontext import loads
 
 _LIBRARIES = ("anthropic.", "openai.", "spangate.", "contextlib.", "wrapt.", "opentelemetry.", "openinference.")
 _CONTENT = (names.REQUEST, names.TOOLS, names.SYSTEM, names.INPUT, names.OUTPUT)
@@ -98,7 +98,7 @@ class Call(Record):
     def rendered(self, origin: Origin, attributes: Attributes, error: str | None) -> Rendered:
         model = attributes.get(names.REQUEST_MODEL) or attributes.get(names.RESPONSE_MODEL)
         name = f"{attributes[names.OPERATION]} {model}" if model else attributes[names.OPERATION]
-        return Rendered(origin, self.end_ns, name, attributes, error, is_client=True)
+        return Rendered(origin, self.end_ns, name, attributes, error, CLIENT)
 
     def _read(self) -> tuple[Json, Reply]:
         api = self.route.api
@@ -134,7 +134,7 @@ class Call(Record):
         if request.pop("anthropic_version", None) and self.stream:
             request["stream"] = True
         if self.model:
-            request["model"] = self.model
+            request.setdefault("model", self.model)
         if betas := request.pop("anthropic_beta", None) or (self.betas and self.betas.split(",")):
             request["betas"] = betas
         if self.usage_added:

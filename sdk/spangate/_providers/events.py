@@ -5,11 +5,12 @@ from typing import Any
 
 import orjson
 
-from spangate._content.jsontext import loads
-from spangate._providers.api import Json
+from spangate._providers.api import Json, mapping, sequence
+from spangate.jsontext import loads
 
 DONE = "[DONE]"
 
+_SAID = ("content", "refusal", "reasoning", "reasoning_content", "tool_calls", "function_call", "audio")
 _EVENT_END = re.compile(r"\r\n\r\n|\n\n|\r\r")
 _EVENT_END_KEPT = re.compile(f"({_EVENT_END.pattern})".encode())
 _DATA_LINE = re.compile(r"^data: ?([^\r\n]*)", re.MULTILINE)
@@ -38,8 +39,16 @@ def parse_one(data: str | bytes) -> Any:
 
 def is_usage_only(data: str) -> bool:
     """Whether this is the chunk that `include_usage` adds to a chat stream."""
-    event = parse_one(data)
-    return isinstance(event, dict) and bool(event.get("usage")) and not event.get("choices") and "error" not in event
+    event = mapping(parse_one(data))
+    usage = mapping(event.get("usage"))
+    # Some gateways give it an empty choice. OpenRouter, which adds the cost, sends it whether asked or not.
+    says_something = any(
+        choice.get("finish_reason")
+        or choice.get("text")
+        or any(mapping(choice.get("delta")).get(name) for name in _SAID)
+        for choice in map(mapping, sequence(event.get("choices")))
+    )
+    return bool(usage) and not (says_something or "error" in event or "is_byok" in usage)
 
 
 def without_usage_chunk(stream: bytes) -> tuple[bytes, bytes]:

@@ -31,12 +31,12 @@ _exchange: ContextVar["Exchange | None"] = ContextVar("spangate_exchange", defau
 class Exchange:
     """A request while the client is making it. `call` is None when it is not a model call."""
 
-    __slots__ = ("_client", "_extra_json", "_options", "_token", "_withdrawn", "call")
+    __slots__ = ("_client", "_extra_json", "_options", "_suspicion", "_token", "call")
 
     def __init__(self, package: str, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.call: Call | None = None
         self._client = client
-        self._withdrawn = False
+        self._suspicion = 0
         try:
             self._options = options = args[1] if len(args) > 1 else kwargs["options"]
             if active.pipeline and (route := route_of(package, options.method, options.url)):
@@ -65,18 +65,18 @@ class Exchange:
 
     def should_repeat(self, error: Exception) -> bool:
         """Take back the request for usage if that may be what the server refused."""
-        if self.call is None or not stream_usage.may_be_the_cause(self.call, error):
+        if self.call is None or not (suspicion := stream_usage.suspicion(self.call, error)):
             return False
         self._options.extra_json = self._extra_json
-        self.call.usage_added, self.call.request, self.call.attempts, self._withdrawn = False, None, 0, True
+        self.call.usage_added, self.call.request, self.call.attempts, self._suspicion = False, None, 0, suspicion
         return True
 
     def received(self, result: Any) -> Any:
         # With no attempt, middleware answered from a cache of its own and no model was called.
         if self.call is not None and self.call.attempts:
             try:
-                if self._withdrawn:
-                    stream_usage.remember_refusal(self.call)
+                if self._suspicion:
+                    stream_usage.remember_refusal(self.call, self._suspicion)
                 self._follow(self.call, result)
             except Exception:
                 report_fault("following a model call's reply")
@@ -88,14 +88,12 @@ class Exchange:
                 _submit(call)
             elif holds_results(call.replies[-1]):
                 active.submit(BatchLines(call, call.replies.pop(), time.time_ns()))
-        elif hasattr(result, "_decoder"):
+        elif hasattr(result, "_decoder") and result._iter_events.__module__.endswith("._streaming"):
+            # Middleware's own kinds of stream go round the decoder, and are watched as bytes.
             EventTap(call, result)
         else:
             response = getattr(result, "http_response", None) or getattr(result, "response", result)
-            # Bedrock frames its events in a binary format, which only the client's own decoder reads.
-            framed = "amazon.eventstream" in response.headers.get("content-type", "")
-            tap = BatchTap if call.route.reads == "batch" else BodyTap
-            tap(call, response, self._client._make_sse_decoder() if framed else None)
+            (BatchTap if call.route.reads == "batch" else BodyTap)(call, response, self._client)
 
 
 def install() -> None:

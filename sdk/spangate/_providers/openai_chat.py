@@ -42,8 +42,8 @@ def _calls(message: Json) -> list[Any]:
 
 def _read(body: Json) -> Reply:
     reply = openai_common.reply_of(body)
-    choices = [choice for choice in map(mapping, sequence(body.get("choices"))) if text(choice.get("finish_reason"))]
-    if choices:
+    choices = list(map(mapping, sequence(body.get("choices"))))
+    if choices and all(text(choice.get("finish_reason")) for choice in choices):
         reply.stop_reasons = [choice["finish_reason"] for choice in choices]
         reply.finish = worst(map(_finish, choices))
     return reply
@@ -100,6 +100,8 @@ def _fold(events: list[Json]) -> Json:
                     continue
                 if name in _TEXT_FIELDS and type(value) is str:
                     choice.texts[name].append(value)
+                elif name == "content":  # Mistral sends a list of parts.
+                    choice.texts[name] += (text(mapping(part).get("text")) or "" for part in sequence(value))
                 elif name in ("tool_calls", "function_call"):
                     for call in _calls({name: value}):
                         choice.add_call(mapping(call))

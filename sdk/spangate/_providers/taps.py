@@ -4,6 +4,7 @@ A tap ends its span when the reply is read to the end, fails, is closed or is dr
 weakly, so that dropping a stream frees its connection as promptly as it does without us.
 """
 
+import sys
 import time
 import weakref
 from collections.abc import AsyncIterator, Iterator
@@ -91,12 +92,8 @@ class Tap:
     def end(self, error: BaseException | None = None, *, read_to_end: bool = False) -> None:
         if self._ended:
             return
-        self._ended = True
         try:
-            active.unfinished.discard(self)
-            if (response := self._response()) is not None:
-                for name in self._replaced:
-                    vars(response).pop(name, None)
+            self._detach()
             self.call.failure = Failure.of(error) if error and not isinstance(error, GeneratorExit) else None
             if read_to_end or self.call.failure or self._reported != len(self.chunks):
                 self.report(self.call, read_to_end)
@@ -124,6 +121,13 @@ class Tap:
         call.measure()
         active.submit(call)
 
+    def _detach(self) -> None:
+        self._ended = True
+        active.unfinished.discard(self)
+        if (response := self._response()) is not None:
+            for name in self._replaced:
+                vars(response).pop(name, None)
+
     def _close(self, name: str) -> Any:
         response = self._response()
         # During a read, the response closes itself just before the read ends or fails, and the read knows which.
@@ -146,7 +150,19 @@ class EventTap(Tap):
     def __init__(self, call: Call, stream: Any) -> None:
         self._decoder = stream._decoder
         super().__init__(call, stream.response)
+        self._client = stream._client
         stream._decoder = self
+        for name in ("iter_bytes", "aiter_bytes"):
+            self.replace(stream.response, name, partial(self._read, name))
+
+    def _read(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        response: Any = self._response()
+        if sys._getframe(1).f_globals["__name__"].startswith(("anthropic.", "openai.")):
+            return getattr(type(response), name)(response, *args, **kwargs)
+        # The application is reading `stream.response` itself, so no event will pass through us.
+        self._detach()
+        BodyTap(self.call, response, self._client)
+        return getattr(response, name)(*args, **kwargs)
 
     def iter_bytes(self, chunks: Iterator[bytes]) -> Iterator[Any]:
         return self.watch(self._decoder.iter_bytes(chunks))
@@ -166,9 +182,11 @@ class EventTap(Tap):
 class BodyTap(Tap):
     """Sees the bytes of a raw response, however the application reads them."""
 
-    def __init__(self, call: Call, response: Any, decoder: Any) -> None:
+    def __init__(self, call: Call, response: Any, client: Any) -> None:
         super().__init__(call, response)
-        self._decoder = decoder
+        # Bedrock frames its events in a binary format, which only the client's own decoder reads.
+        is_framed = "amazon.eventstream" in response.headers.get("content-type", "")
+        self._decoder = client._make_sse_decoder() if is_framed else None
         self._held = b""
         self.replace(response, "iter_bytes", partial(self._read, self.watch, "iter_bytes"))
         self.replace(response, "aiter_bytes", partial(self._read, self.awatch, "aiter_bytes"))

@@ -1,16 +1,14 @@
 """`agent`, `tool` and `retrieval`: decorators that are also context managers."""
 
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeVar, cast, overload
 
+from spangate._tracing.scope import OpenBlocks, Scope, current
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_entered: ContextVar[tuple[Step, ...]] = ContextVar("spangate_entered", default=())
 
 
 class Traced:
@@ -19,30 +17,30 @@ class Traced:
     def __init__(self, definition: Definition, arguments: Mapping[str, object] | None) -> None:
         self._definition = definition
         self._arguments = arguments
-        self._open: list[Step] = []
+        self._open = OpenBlocks()
+        self._steps: dict[Scope, Step] = {}
 
     def __call__(self, function: F) -> F:
+        if isinstance(function, type):
+            raise TypeError(
+                f"put @spangate.{self._definition.kind} on a method of {function.__name__}, not on the class"
+            )
         if isinstance(function, staticmethod | classmethod):
             return cast(F, type(function)(self(function.__func__)))
         named = function if hasattr(function, "__qualname__") else getattr(function, "func", type(function))
-        name = self._definition.name or named.__name__
+        name = self._definition.name or str(getattr(function, "name", None) or named.__name__)
         path = f"{named.__module__}.{named.__qualname__}"
         return cast(F, wrap(function, replace(self._definition, name=name, function=path)))
 
     def __enter__(self) -> Step:
-        step = Step(replace(self._definition, name=self._definition.name or self._definition.kind), self._arguments)
-        self._open.append(step)
-        _entered.set((*(other for other in _entered.get() if not other.scope.left), step))
-        step.scope.enter()
+        definition = replace(self._definition, name=self._definition.name or self._definition.kind)
+        step = Step(definition, self._arguments, current())
+        self._steps[step.scope] = step
+        self._open.enter(step.scope)
         return step
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # One object may be open in several threads at once, and a generator may be closed from another task.
-        step = next((step for step in reversed(_entered.get()) if step in self._open), self._open[-1])
-        self._open.remove(step)
-        _entered.set(tuple(other for other in _entered.get() if other is not step))
-        step.scope.leave()
-        step.end(error)
+        self._steps.pop(self._open.leave()).end(error)
 
     async def __aenter__(self) -> Step:
         return self.__enter__()

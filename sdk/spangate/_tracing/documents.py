@@ -10,6 +10,7 @@ _QUERY_NAMES = ("query", "q", "question", "text")
 _LIST_NAMES = ("documents", "results", "matches", "hits", "points", "nodes", "data")
 _ID_NAMES = ("id", "_id", "id_", "doc_id", "document_id", "chunk_id", "node_id")
 _SCORE_NAMES = ("score", "_score", "relevance_score", "similarity", "distance")
+IDENTIFYING_NAMES = (*_ID_NAMES, *_SCORE_NAMES)
 _INNER_NAMES = ("metadata", "node", "document")
 _LOOKS_LIKE_ID = re.compile(r"\S{1,128}")
 
@@ -43,6 +44,11 @@ def documents_of(result: Any, *, capture: bool) -> list[dict[str, Any]] | None:
 
 def _items(result: Any) -> list[Any] | None:
     if isinstance(result, list):
+        is_pair = (
+            len(result) == 2 and all(isinstance(half, list) for half in result) and len(result[0]) == len(result[1])
+        )
+        if is_pair and all(isinstance(name, str) for name in result[0]) and all(map(_is_number, result[1])):
+            return list(map(list, zip(*result, strict=True)))  # The ids, and then the scores.
         return result
     if not isinstance(result, dict):
         return None
@@ -52,7 +58,7 @@ def _items(result: Any) -> list[Any] | None:
             ids, scores = ids[0], scores[0] if scores else []
         return [{"id": name, "score": scores[index] if index < len(scores) else None} for index, name in enumerate(ids)]
     if result and all(map(_is_number, result.values())):
-        return [{"id": name, "score": score} for name, score in result.items()]
+        return list(map(list, result.items()))
     return next((items for name in _LIST_NAMES if (items := _items(result.get(name))) is not None), None)
 
 

@@ -125,24 +125,33 @@ def _start_program(original: _Function, popen: Any, /, *args: Any, **kwargs: Any
     # An empty environment is a deliberate one, and the eleventh positional argument is `env`.
     if scope is not NOWHERE and active.pipeline and environment != {} and len(args) < 11:
         settings = active.pipeline.settings
-        inherited = {"SPANGATE_URL": settings.url}
+        # A URL that the caller chose for this child stands. One that it merely inherits is not ours.
+        chosen = (environment or {}).get("SPANGATE_URL", None) not in (None, os.environ.get("SPANGATE_URL"))
+        inherited = {} if chosen else {"SPANGATE_URL": settings.url}
         if not settings.capture_content:
             inherited["SPANGATE_CAPTURE_CONTENT"] = "false"
-        kwargs["env"] = {**inherited, **(environment or os.environ), PARENT_VARIABLE: encode(scope)}
+        kwargs["env"] = {**(environment or os.environ), **inherited, PARENT_VARIABLE: encode(scope)}
     return original(popen, *args, **kwargs)
 
 
-def _portable(settings: Settings) -> bytes:
+def _portable(settings: Settings) -> tuple[Settings, bytes]:
     try:
-        return pickle.dumps(settings)
+        redactors = pickle.dumps(settings.redactors)
     except Exception:
-        # The child cannot have the redactor, so it must not have content either.
-        return pickle.dumps(replace(settings, redactors=(), capture_content=False))
+        redactors = b""
+    return replace(settings, redactors=()), redactors
 
 
-def _arrive(function: _Function, scope: str, pid: int, settle: _Function, settings: bytes | None) -> Carried:
-    if settings is not None:
+def _arrive(
+    function: _Function, scope: str, pid: int, settle: _Function, portable: tuple[Settings, bytes] | None
+) -> Carried:
+    if portable is not None:
         from spangate._setup import adopt  # That module imports this one.
 
-        adopt(pickle.loads(settings))
+        try:
+            settings = replace(portable[0], redactors=pickle.loads(portable[1]))
+        except Exception:
+            # The child cannot have the redactors, so it must not have content either.
+            settings = replace(portable[0], capture_content=False)
+        adopt(settings)
     return Carried(function, decode(scope), settle, pid)

@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlencode
 
 from spangate._log import warn_once
@@ -22,9 +21,13 @@ class Labels(NamedTuple):
 
 
 class Scope:
-    __slots__ = ("_token", "labels", "lapsed", "left", "outer", "span_id", "trace_id")
+    __slots__ = ("_token", "labels", "lapsed", "left", "outer", "span_id", "start_ns", "trace_id")
 
-    def __init__(self, trace_id: bytes, span_id: bytes, labels: Labels, outer: "Scope | None" = None) -> None:
+    def __init__(
+        self, trace_id: bytes, span_id: bytes, labels: Labels, outer: "Scope | None" = None, start_ns: int = 0
+    ) -> None:
+        self.start_ns = start_ns
+        """When the parent span started."""
         self.trace_id = trace_id
         self.span_id = span_id
         self.labels = labels
@@ -57,7 +60,7 @@ class Loan(Scope):
     __slots__ = ("_outermost",)
 
     def __init__(self, lender: Scope) -> None:
-        super().__init__(lender.trace_id, lender.span_id, lender.labels, NOWHERE)
+        super().__init__(lender.trace_id, lender.span_id, lender.labels, NOWHERE, lender.start_ns)
         while lender.outer is not None and lender.outer.span_id:
             lender = lender.outer
         self._outermost = lender
@@ -100,31 +103,61 @@ def current() -> Scope:
     return scope
 
 
-@contextmanager
-def context(
-    *,
-    session_id: object = None,
-    user_id: object = None,
-    variant: object = None,
-    tags: Iterable[object] | str = (),
-    parent: str | None = None,
-) -> Iterator[None]:
-    """Label every span in the block. An inner block overrides the ids and adds to the tags.
+class context:
+    """Label every span in a `with` block. An inner block overrides the ids and adds to the tags.
 
     `parent` is a value from `handoff()`: spans in the block join that run, and take its labels.
     """
-    outer = current()
-    base = decode(parent) if isinstance(parent, str) and parent else outer
-    given = {"session_id": session_id, "user_id": user_id, "variant": variant}
-    added = [tags] if isinstance(tags, str) else map(str, tags or ())
-    session, user, chosen = (getattr(base.labels, name) if new is None else str(new) for name, new in given.items())
-    labels = Labels(session, user, chosen, tuple(dict.fromkeys([*base.labels.tags, *added])), base.labels.agent)
-    scope = Scope(base.trace_id, base.span_id, labels, outer)
-    scope.enter()
-    try:
-        yield
-    finally:
+
+    def __init__(
+        self,
+        *,
+        session_id: object = None,
+        user_id: object = None,
+        variant: object = None,
+        tags: Iterable[object] | str = (),
+        parent: str | None = None,
+    ) -> None:
+        given = {"session_id": session_id, "user_id": user_id, "variant": variant}
+        self._ids: dict[str, Any] = {name: str(value) for name, value in given.items() if value is not None}
+        self._tags = [tags] if isinstance(tags, str) else list(map(str, tags or ()))
+        self._parent = decode(parent) if isinstance(parent, str) and parent else None
+        self._open = OpenBlocks()
+
+    def __enter__(self) -> None:
+        outer = current()
+        base = self._parent or outer
+        labels = base.labels._replace(**self._ids, tags=tuple(dict.fromkeys([*base.labels.tags, *self._tags])))
+        self._open.enter(Scope(base.trace_id, base.span_id, labels, outer, base.start_ns))
+
+    def __exit__(self, *details: object) -> None:
+        self._open.leave()
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, *details: object) -> None:
+        self.__exit__()
+
+
+class OpenBlocks:
+    """The scopes of one context manager, which may be open in several threads at once."""
+
+    def __init__(self) -> None:
+        self._scopes: list[Scope] = []
+
+    def enter(self, scope: Scope) -> None:
+        self._scopes.append(scope)
+        scope.enter()
+
+    def leave(self) -> Scope:
+        scope: Scope | None = ACTIVE.get()
+        while scope is not None and scope not in self._scopes:
+            scope = scope.outer
+        scope = scope or self._scopes[-1]  # A generator may be closed from another task.
+        self._scopes.remove(scope)
         scope.leave()
+        return scope
 
 
 def handoff() -> str:

@@ -3,15 +3,20 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spangate import names
 from spangate._tracing.scope import Scope
+from spangate._version import __version__
 
 if TYPE_CHECKING:
     from spangate._content.blocks import Blocks
     from spangate._content.policy import Policy
+
+OWN_SCOPE = ("spangate", __version__)
+INTERNAL, CLIENT = 1, 3
+"""OTLP's span kinds."""
 
 Attributes = dict[str, Any]
 """Values are str, int, float, bool, a list of str, or bytes that hold UTF-8 text. None is left out."""
@@ -20,17 +25,26 @@ Attributes = dict[str, Any]
 class Origin:
     """The ids of a new span, and the place and moment at which it starts."""
 
-    __slots__ = ("labels", "link", "parent_id", "span_id", "start_ns", "trace_id")
+    __slots__ = ("has_ended", "labels", "link", "parent_id", "span_id", "start_ns", "trace_id")
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, *, adopt: bool = True) -> None:
         # From the operating system, since an application's random.seed() would repeat ids.
         random = os.urandom(24)
         self.trace_id = scope.trace_id or random[8:]
         self.span_id = random[:8]
         self.parent_id = scope.span_id
         self.labels = scope.labels
-        self.link = _application_span()
-        self.start_ns = time.time_ns()
+        self.has_ended = False
+        self.link = link = _application_span() if adopt else None
+        if link is not None and (theirs := ADOPTED.get(link.span_id)):
+            self.link = None
+            if theirs.start_ns > scope.start_ns:
+                self.trace_id, self.parent_id = theirs.trace_id, theirs.span_id
+        self.start_ns: int = time.time_ns()
+
+
+ADOPTED: dict[int, Origin] = {}
+"""The application's spans that `span_processor` has brought in, by their span id. They can be our spans' parents."""
 
 
 class Failure(NamedTuple):
@@ -55,7 +69,9 @@ class Rendered(NamedTuple):
     attributes: Attributes
     error: str | None
     """The status message of a span that failed."""
-    is_client: bool = False
+    kind: int = INTERNAL
+    scope: tuple[str, str] = OWN_SCOPE
+    events: Sequence[tuple[str, int, Attributes]] = ()
 
 
 class Record:

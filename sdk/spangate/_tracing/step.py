@@ -13,7 +13,7 @@ from spangate._content.policy import MAX_STRING_CHARACTERS, ContentState, Policy
 from spangate._delivery import active
 from spangate._log import report_fault
 from spangate._tracing.documents import documents_of, query_of
-from spangate._tracing.scope import Scope, current
+from spangate._tracing.scope import Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
 from spangate._tracing.span import Attributes, Failure, Origin, Record, Rendered, describe_failure
 
@@ -39,13 +39,13 @@ class Definition:
 class Step(Record):
     """What a `with spangate.agent(...)`, `tool(...)` or `retrieval(...)` block gives."""
 
-    def __init__(self, definition: Definition, arguments: object) -> None:
-        outer = current()
+    def __init__(self, definition: Definition, arguments: object, outer: Scope) -> None:
         self._definition = definition
         self._origin = origin = Origin(outer)
         labels = outer.labels._replace(agent=definition.name) if definition.kind == "agent" else outer.labels
-        self.scope = Scope(origin.trace_id, origin.span_id, labels, outer)
-        self._arguments = None if arguments is None else snapshot(arguments)
+        self.scope = Scope(origin.trace_id, origin.span_id, labels, outer, origin.start_ns)
+        is_wanted = arguments is not None and active.pipeline is not None and active.pipeline.settings.capture_content
+        self._arguments = snapshot(arguments) if is_wanted else None
         self._result: bytes | None = None
         self._result_bytes: int | None = None
         self._items: list[bytes] = []

@@ -4,11 +4,14 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
+from types import MethodType
 from typing import Any
+
+import wrapt
 
 from spangate._delivery import active
 from spangate._log import report_fault
-from spangate._tracing.scope import ACTIVE
+from spangate._tracing.scope import ACTIVE, NOWHERE, Scope, current
 from spangate._tracing.step import Definition, Step
 
 _Function = Callable[..., Any]
@@ -18,10 +21,11 @@ _Begin = Callable[[tuple[Any, ...], dict[str, Any]], "Running"]
 class Running:
     """Makes a step the parent inside `with`. A generator enters once for each item, so its consumer stays outside."""
 
-    __slots__ = ("_inner", "_token", "step")
+    __slots__ = ("_inner", "_token", "step", "unstarted")
 
     def __init__(self, step: Step | None) -> None:
         self.step = step
+        self.unstarted: Any = None
         self._inner = ACTIVE.get() if step is None else step.scope
 
     def __enter__(self) -> None:
@@ -35,6 +39,13 @@ class Running:
             pass  # A dropped coroutine is closed by the garbage collector, in a context that is not ours to change.
         if error is not None:
             self._end(error)
+
+    def __del__(self) -> None:
+        # A function returned a generator or a coroutine, and nobody ever started it.
+        if self.step is not None:
+            if self.unstarted is not None:
+                self.unstarted.close()
+            self._end(GeneratorExit())
 
     def yielded(self, item: Any) -> Any:
         if self.step is not None:
@@ -59,23 +70,58 @@ class Running:
 def wrap(function: _Function, definition: Definition) -> _Function:
     bind = _binder(function)
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Running:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any], outer: Scope = NOWHERE) -> Running:
         try:
-            return Running(Step(definition, bind(args, kwargs)) if active.pipeline else None)
+            outer = current() if outer is NOWHERE else outer
+            return Running(Step(definition, bind(args, kwargs), outer) if active.pipeline else None)
         except Exception:
             report_fault("starting a span")
             return Running(None)
 
-    body = function if inspect.isroutine(function) or isinstance(function, functools.partial) else function.__call__  # type: ignore[operator]
-    if inspect.isasyncgenfunction(body):
-        wrapper = _async_generator(function, begin)
-    elif inspect.isgeneratorfunction(body):
-        wrapper = _generator(function, begin)
-    elif inspect.iscoroutinefunction(body):
-        wrapper = _coroutine(function, begin)
-    else:
-        wrapper = _plain(function, begin)
-    return functools.wraps(function)(wrapper)
+    is_function = inspect.isfunction(function) or inspect.ismethod(function) or isinstance(function, functools.partial)
+    body = function if is_function else type(function).__call__
+    if inspect.isasyncgenfunction(body) or inspect.isgeneratorfunction(body):
+        drive = _async_generator if inspect.isasyncgenfunction(body) else _generator
+        # A generator belongs to the run that made it, even if a web server reads it later and elsewhere.
+        return _Proxy(function, lambda *a, **k: drive(function, functools.partial(begin, outer=current()))(*a, **k))
+    wrapper = (_coroutine if inspect.iscoroutinefunction(body) else _plain)(function, begin)
+    if is_function:
+        return functools.wraps(function)(wrapper)
+    proxy = _Proxy(function, wrapper)
+    if inspect.ismethod(call := getattr(function, "call", None)):
+        proxy._self_call = wrap(call, definition)  # How anthropic's tool runner calls a `beta_tool`.
+    return proxy
+
+
+class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """Is the object that it wraps, to `isinstance` and `inspect`, except that calling it runs `traced`."""
+
+    _self_call: _Function | None = None
+
+    def __init__(self, wrapped: _Function, traced: _Function) -> None:
+        super().__init__(wrapped)
+        self._self_traced = traced
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._self_traced(*args, **kwargs)
+
+    @property
+    def call(self) -> Any:
+        return self._self_call or self.__wrapped__.call
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return MethodType(self, instance) if instance is not None and hasattr(self.__wrapped__, "__get__") else self
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return (
+            self.__qualname__ if hasattr(self.__wrapped__, "__qualname__") else self.__wrapped__.__reduce_ex__(protocol)
+        )
+
+    def __copy__(self) -> "_Proxy":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "_Proxy":
+        return self
 
 
 def _binder(function: _Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
@@ -104,6 +150,7 @@ def _plain(function: _Function, begin: _Begin) -> _Function:
             result = function(*args, **kwargs)
         # A plain decorator around an `async def` or a generator hides it, and the work has yet to happen.
         if inspect.iscoroutine(result):
+            running.unstarted = result
             return _coroutine(lambda: result, lambda *_: running)()
         if inspect.isgenerator(result):
             return _generator(lambda: result, lambda *_: running)()
