@@ -17,10 +17,11 @@ format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: .venv/dev.installed  ## SDK overhead, ingest and query times.
+bench: .venv/dev.installed  ## SDK overhead, ingest, query times, and survival of kill -9.
 	$(BIN)/python -m benchmarks.sdk_overhead
 	$(BIN)/python -m benchmarks.ingest
 	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.faults
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("spangate needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

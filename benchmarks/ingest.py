@@ -10,6 +10,7 @@ import spangate
 from benchmarks.report import show
 from benchmarks.workloads import BATCH_SPANS, batches
 from spangate_collector.store.database import Database
+from spangate_collector.store.location import Folder
 from tests.support.otlp import PROTOBUF, http
 from tests.support.processes import Server
 
@@ -32,7 +33,7 @@ def measure(bodies, senders):
             seconds = time.perf_counter() - ready
             assert (totals.spans, totals.unpriced_calls) == (len(bodies) * BATCH_SPANS, 0)
             peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
-        database = Database(Path(folder))
+        database = Database(Folder(Path(folder)))
         (disk,) = database.rows("SELECT sum(bytes_on_disk) AS bytes FROM system.parts WHERE active")
         database.close()
     return totals.spans / seconds, disk["bytes"] / totals.spans, peak_kb / 1024, f"{ready - started:.1f}"

@@ -15,6 +15,7 @@ import spangate
 from benchmarks.report import show
 from benchmarks.workloads import BATCH_SPANS, batches, prose
 from spangate_collector.store.database import Database
+from spangate_collector.store.location import Folder
 from tests.support import otlp
 from tests.support.processes import Server
 
@@ -34,12 +35,14 @@ def fill(folder, millions, now):
     with Server(folder) as server:
         for body in batches(SEED_BATCHES, now, content=True):
             otlp.http.post(f"{server.url}/v1/traces", content=body, headers=otlp.PROTOBUF).raise_for_status()
-    database = Database(Path(folder))
-    database.execute("CREATE TEMPORARY TABLE seed AS SELECT * FROM spans")
+    database = Database(Folder(Path(folder)))
+    database.ingest.execute("CREATE TEMPORARY TABLE seed AS SELECT * FROM spans")
     copies = round(millions * 1e6 / (SEED_BATCHES * BATCH_SPANS))
     for copy in reversed(range(1, copies)):
-        database.execute(COPY, {"shift": WEEK * copy // copies})
-    database.execute("INSERT INTO contents SELECT day - back, hash, body FROM contents ARRAY JOIN range(1, 8) AS back")
+        database.ingest.execute(COPY, {"shift": WEEK * copy // copies})
+    database.ingest.execute(
+        "INSERT INTO contents SELECT day - back, hash, body FROM contents ARRAY JOIN range(1, 8) AS back"
+    )
     while database.rows("SELECT 1 FROM system.merges"):
         time.sleep(1)
     database.close()

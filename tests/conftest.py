@@ -8,14 +8,16 @@ from hypothesis import settings
 import spangate
 from spangate import _log
 from spangate._delivery import active
-from tests.support.processes import Server
+from tests.support.processes import FAR_FROM_UTC, TOKENS, Bridge, Server
 from tests.support.sink import Sink
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+REAL_CLICKHOUSE = os.environ.get("SPANGATE_TEST_CLICKHOUSE")
+
 for name in list(os.environ):
-    if name.startswith(("SPANGATE_", "OTEL_", "ANTHROPIC_", "OPENAI_")):
+    if name.startswith(("SPANGATE_", "OTEL_", "ANTHROPIC_", "OPENAI_")) and name != "SPANGATE_TEST_CLICKHOUSE":
         del os.environ[name]
 
 
@@ -35,16 +37,34 @@ def isolated(tmp_path, monkeypatch, caplog):
 
 
 @pytest.fixture(scope="session")
-def collector(tmp_path_factory):
-    # A zone far from UTC, so that any use of the server's local time shows.
-    with Server(tmp_path_factory.mktemp("store"), TZ="Asia/Kathmandu") as server:
+def embedded_collector(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("store"), TZ=FAR_FROM_UTC) as server:
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
+def collector(embedded_collector):
+    return embedded_collector
+
+
+@pytest.fixture
 def api(collector):
-    with spangate.Client(collector.url) as client:
-        yield client
+    return collector.client
+
+
+@pytest.fixture(scope="session")
+def clickhouse(tmp_path_factory):
+    """A ClickHouse server's URL: the one in `SPANGATE_TEST_CLICKHOUSE`, or else a bridge to the embedded engine."""
+    if REAL_CLICKHOUSE:
+        yield REAL_CLICKHOUSE.rstrip("/")
+    else:
+        with Bridge(tmp_path_factory.mktemp("bridge")) as bridge:
+            yield bridge.url
+
+
+@pytest.fixture
+def database_url(clickhouse):
+    return f"{clickhouse}/test_{uuid.uuid4().hex}"
 
 
 @pytest.fixture
@@ -89,3 +109,11 @@ def stored(api, service):
 def sink():
     with Sink() as sink:
         yield sink
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """A collector with a token for each role."""
+    tokens = {f"SPANGATE_{role.upper()}_TOKENS": token for role, token in TOKENS.items()}
+    with Server(tmp_path_factory.mktemp("guarded"), **tokens) as server:
+        yield server

@@ -1,29 +1,78 @@
 """The collector as one FastAPI application over one store."""
 
-from pathlib import Path
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from typing import Self
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from spangate import __version__
-from spangate_collector.errors import CollectorError
+from spangate.models import Status
+from spangate.prices import PriceTable
+from spangate_collector.access import Access
+from spangate_collector.config import Config
+from spangate_collector.errors import CannotStart, CollectorError, Unavailable
+from spangate_collector.ingest.intake import Intake
 from spangate_collector.queries import Queries
+from spangate_collector.queries.status import read_store_status
 from spangate_collector.store.database import Database
+from spangate_collector.store.location import Location
 from spangate_collector.store.writer import Writer
+from spangate_collector.upkeep.roster import Alone, Roster
+from spangate_collector.upkeep.worker import Worker
 from spangate_collector.web.api import api_routes
 from spangate_collector.web.guard import Guard
+from spangate_collector.web.operations import operation_routes
 from spangate_collector.web.otlp import otlp_routes
 
 
 class Collector:
-    """Opens the store in `folder`, migrating it if need be. Raises `CannotStart`."""
+    """Opens the store, migrating it if need be, and starts the background work. Raises `CannotStart`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.database = Database(folder)
+    def __init__(self, location: Location, config: Config) -> None:
+        self._config = config
+        self._started_at = datetime.now(UTC)
+        self.access = Access(config)
+        self.prices = PriceTable(config.prices)
+        with ExitStack() as opened:
+            self.database = opened.enter_context(closing(Database(location)))
+            self.writer = Writer(self.database)
+            opened.callback(self.writer.close)
+            try:
+                self.roster = Roster(self.database, self.writer) if self.database.is_shared else Alone(self.writer)
+            except Unavailable as error:
+                raise CannotStart(f"cannot use the store at {location}: {error}") from error
+            opened.callback(self.roster.close)
+            opened.callback(Worker(self.database, self.roster, config.retention).close)
+            self._opened = opened.pop_all()
+        self.intake = Intake(self.writer, self.prices)
         self.queries = Queries(self.database)
-        self._writer = Writer(self.database)
-        self.app = FastAPI(
+        self.app = self._application()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._opened.close()
+
+    def status(self) -> Status:
+        try:
+            store = read_store_status(self.database, self.roster.size)
+        except Unavailable:
+            store = None
+        return Status(
+            version=__version__,
+            started_at=self._started_at,
+            intake=self.intake.counts(),
+            store=store,
+            price_version=self.prices.version,
+            retention_days=self._config.retention.days,
+            content_retention_days=self._config.retention.content_days,
+        )
+
+    def _application(self) -> FastAPI:
+        app = FastAPI(
             title="spangate",
             version=__version__,
             # FastAPI's documentation pages load their scripts from a CDN, so the built-in pages have one instead.
@@ -32,23 +81,11 @@ class Collector:
             # Its own telemetry would follow the host's OTEL_* variables to somebody else's endpoint.
             telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         )
-        self.app.add_middleware(Guard)
-        self.app.add_exception_handler(CollectorError, _explain)
-        self.app.include_router(otlp_routes(self._writer))
-        self.app.include_router(api_routes(self.queries))
-        self.app.add_api_route("/healthz", self._health, summary="Health", tags=["Operations"])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        self._writer.close()
-        self.database.close()
-
-    def _health(self) -> dict[str, str]:
-        """200 when the store answers."""
-        self.database.rows("SELECT 1")
-        return {"status": "ok"}
+        app.add_middleware(Guard, self.access, self.intake)
+        app.add_exception_handler(CollectorError, _explain)
+        for routes in (otlp_routes(self.intake), api_routes(self.queries), operation_routes(self)):
+            app.include_router(routes)
+        return app
 
 
 def _explain(request: Request, error: Exception) -> JSONResponse:

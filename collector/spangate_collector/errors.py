@@ -1,29 +1,41 @@
-"""What can go wrong, by what the caller should do about it."""
+"""What can go wrong, by what the caller should do about it. Each is mapped to HTTP and gRPC here, once."""
 
 
 class CollectorError(Exception):
-    status = 500
+    status, grpc_code = 500, 13
 
 
 class BadInput(CollectorError):
     """Sending the same thing again will not help."""
 
-    status = 400
+    status, grpc_code = 400, 3
 
 
 class TooLarge(BadInput):
-    status = 413
+    status, grpc_code = 413, 8
 
 
 class Unsupported(BadInput):
     status = 415
 
 
+class Unauthenticated(CollectorError):
+    status, grpc_code = 401, 16
+
+
+class Forbidden(CollectorError):
+    status, grpc_code = 403, 7
+
+
 class Unavailable(CollectorError):
     """The store is busy or away, and the same request may succeed later."""
 
-    status = 503
+    status, grpc_code = 503, 14
 
 
 class CannotStart(CollectorError):
     """The message says what to change."""
+
+
+class BadRecord(Exception):
+    """One span or log record cannot be stored. The rest of its request can."""

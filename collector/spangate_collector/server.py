@@ -1,45 +1,83 @@
-"""Listening for HTTP."""
+"""Listening for HTTP and gRPC."""
 
+import asyncio
 import signal
 import socket
 from collections.abc import Callable
+from typing import NamedTuple
 
 import uvicorn
-from starlette.types import ASGIApp
 
+from spangate_collector.app import Collector
+from spangate_collector.config import Config
 from spangate_collector.errors import CannotStart
 from spangate_collector.web.guard import is_loopback
+from spangate_collector.web.otlp_grpc import GrpcReceiver
+
+_STOP_SECONDS = 10
+
+
+class Addresses(NamedTuple):
+    url: str
+    grpc: str | None
+
+
+def check_exposure(host: str, config: Config) -> None:
+    if not is_loopback(host) and not (config.ingest_tokens or config.read_tokens or config.admin_tokens):
+        raise CannotStart(
+            f"anyone who can reach {host or 'this machine'} could read every prompt, so it needs tokens. "
+            "Make them with `spangate token`, and set "
+            "SPANGATE_INGEST_TOKENS, SPANGATE_READ_TOKENS and SPANGATE_ADMIN_TOKENS."
+        )
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes any free port."""
-    if not is_loopback(host):
-        raise CannotStart(f"the collector has no sign-in, so it listens only on loopback, not on {host}")
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise CannotStart(
             f"cannot listen on {host}:{port}: {error.strerror}. Choose another port with --port."
         ) from None
-
-
-def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def serve(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """Serve until Ctrl-C or SIGTERM, then finish the requests in hand and return."""
     # Nagle's algorithm would hold each reply's body for 40 ms. Accepted sockets inherit this.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def is_free(host: str, port: int) -> bool:
+    try:
+        listen(host, port).close()
+    except CannotStart:
+        return False
+    return True
+
+
+def serve(
+    collector: Collector, listener: socket.socket, grpc_port: int | None, on_ready: Callable[[Addresses], None]
+) -> None:
+    """Serve until Ctrl-C or SIGTERM, then finish the requests in hand and return."""
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
+        collector.app,
+        log_level="warning",
+        access_log=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_STOP_SECONDS,
     )
-    server = uvicorn.Server(config)
+    http = uvicorn.Server(config)
     # uvicorn raises the signal again once it has stopped, and the store has yet to be closed.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, server.handle_exit)
-    on_ready()
-    server.run([listener])
+        signal.signal(number, http.handle_exit)
+    host, port = listener.getsockname()[:2]
+    host = f"[{host}]" if ":" in host else host
+
+    async def run() -> None:
+        grpc = None if grpc_port is None else GrpcReceiver(collector.intake, collector.access, f"{host}:{grpc_port}")
+        if grpc:
+            await grpc.server.start()
+        on_ready(Addresses(f"http://{host}:{port}", f"{host}:{grpc.port}" if grpc else None))
+        await http.serve([listener])
+        if grpc:
+            await grpc.server.stop(_STOP_SECONDS)
+
+    asyncio.run(run())

@@ -1,5 +1,7 @@
 """The collector's typed API."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -8,7 +10,24 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from spangate._settings import resolve_token, resolve_url
-from spangate.models import Facets, GroupBy, Session, Span, TraceDetail, TracePage, TraceQuery, Usage, UsageQuery
+from spangate.models import (
+    Erased,
+    Erasure,
+    Facets,
+    GroupBy,
+    Period,
+    Repriced,
+    Repricing,
+    Session,
+    Span,
+    Status,
+    TraceDetail,
+    TracePage,
+    TraceQuery,
+    Unpriced,
+    Usage,
+    UsageQuery,
+)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -60,6 +79,23 @@ class Client:
     def facets(self) -> Facets:
         return self._get(Facets, "facets", {})
 
+    def status(self) -> Status:
+        return self._get(Status, "status", {})
+
+    def unpriced(self, **period: Any) -> Unpriced:
+        """The models whose calls have no price. Takes `service`, `since` and `until`."""
+        return self._get(Unpriced, "unpriced", Period(**period).model_dump(mode="json"))
+
+    def reprice(self, *, dry_run: bool = False, **period: Any) -> Repriced:
+        """Price stored calls again, by the collector's present rules. Takes `service`, `since` and `until`."""
+        return self._post(Repriced, "reprice", Repricing(dry_run=dry_run, **period))
+
+    def erase(
+        self, *, user_id: str | None = None, session_id: str | None = None, trace_id: str | None = None
+    ) -> Erased:
+        """Delete one user's, session's or trace's spans and content, for good."""
+        return self._post(Erased, "erase", Erasure(user_id=user_id, session_id=session_id, trace_id=trace_id))
+
     def close(self) -> None:
         self._http.close()
 
@@ -69,21 +105,47 @@ class Client:
     def __exit__(self, *details: object) -> None:
         self.close()
 
-    def _get(self, model: type[_Model], path: str, parameters: dict[str, Any]) -> _Model:
-        given = {name: value for name, value in parameters.items() if value is not None}
+    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        """Any route, with httpx's options. A reply that is not a success raises `ClientError`."""
+        with self.stream(method, path, **options) as response:
+            response.read()
+            return response
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        """Like `request`, but the body is read inside the block."""
         try:
-            response = self._http.get(f"/api/{path}", params=given)
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise ClientError(
+                        f"{self.url} answered {response.status_code}: {_reason(response)}", response.status_code
+                    )
+                yield response
         except httpx2.HTTPError as error:
             raise ClientError(
                 f"cannot reach the collector at {self.url} ({error}); is `spangate serve` running?"
             ) from error
-        if not response.is_success:
-            raise ClientError(
-                f"{self.url} answered {response.status_code}: {response.text[:500]}", response.status_code
-            )
+
+    def _get(self, model: type[_Model], path: str, parameters: dict[str, Any]) -> _Model:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        return self._parse(model, self.request("GET", f"/api/{path}", params=given))
+
+    def _post(self, model: type[_Model], path: str, body: BaseModel) -> _Model:
+        # These take as long as the history that they cover.
+        return self._parse(model, self.request("POST", f"/api/{path}", json=body.model_dump(mode="json"), timeout=None))
+
+    def _parse(self, model: type[_Model], response: httpx2.Response) -> _Model:
         try:
             return model.model_validate_json(response.content)
         except ValidationError as error:
             raise ClientError(
                 f"{self.url} did not answer as a spangate collector does", response.status_code
             ) from error
+
+
+def _reason(response: httpx2.Response) -> str:
+    try:
+        return str(response.json()["detail"])
+    except (ValueError, LookupError, TypeError):
+        return "".join(filter(str.isprintable, response.text[:500]))

@@ -13,7 +13,7 @@ _STOP_REASONS: dict[Finish, str] = {
     "tool_call": "tool_use tool_calls tool_call function_call pause_turn",
     "truncated": "max_tokens length max_output_tokens max_messages model_context_window_exceeded model_length "
     "server_timeout reasoning_deadline_exceeded incomplete",
-    "refused": "refusal content_filter safety",
+    "refused": "refusal content_filter content_filtered safety guardrail_intervened",
     "error": "error failed errored schema_enforcement_failed",
     "abandoned": "cancelled canceled expired steered",
 }
@@ -21,7 +21,7 @@ _FINISH_OF = {reason: finish for finish, reasons in _STOP_REASONS.items() for re
 
 
 def finish_of(stop_reason: str) -> Finish:
-    return _FINISH_OF.get(stop_reason.lower(), "unknown")
+    return _FINISH_OF.get(stop_reason.lower().replace("-", "_"), "unknown")
 
 
 def worst(finishes: Iterable[Finish]) -> Finish:

@@ -59,6 +59,12 @@ REFUSAL_CATEGORY = "spangate.response.refusal_category"
 RESULT_ID = "spangate.result.id"
 RESULT_CREATED = "spangate.result.created"
 
+EVALUATION = "gen_ai.evaluation.result"
+SCORE_NAME = "gen_ai.evaluation.name"
+SCORE_VALUE = "gen_ai.evaluation.score.value"
+SCORE_LABEL = "gen_ai.evaluation.score.label"
+EXPLANATION = "gen_ai.evaluation.explanation"
+
 PROMPT_STAMP = "spangate.stamp.prompt"
 TOOLS_STAMP = "spangate.stamp.tools"
 INDEX_STAMP = "spangate.stamp.index"
@@ -73,6 +79,7 @@ SPEED = "spangate.usage.speed"
 GEOGRAPHY = "spangate.usage.geography"
 ITERATIONS = "spangate.usage.iterations"
 RAW_USAGE = "spangate.usage.raw"
+UNPRICED_REASON = "spangate.usage.unpriced_reason"
 REPORTED_COST = "spangate.usage.cost_usd"
 
 USAGE = {

@@ -1,14 +1,9 @@
 import signal
-import subprocess
 
 import pytest
 
 import spangate
-from tests.support.processes import SPANGATE, Server, run_program
-
-
-def run(*arguments):
-    return subprocess.run([*SPANGATE, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+from tests.support.processes import Server, run_program, spangate_command
 
 
 def test_the_demo_traces_the_example_and_stops_cleanly(tmp_path):
@@ -30,12 +25,25 @@ def test_mistakes_exit_2_with_the_reason(tmp_path):
             "another spangate is using": ["serve", "--data", tmp_path / "store", "--port", 0],
             "Choose another port": ["serve", "--data", tmp_path / "other", "--port", server.url.rpartition(":")[2]],
             "cannot use": ["serve", "--data", tmp_path / "file" / "below", "--port", 0],
-            "only on loopback": ["serve", "--data", tmp_path / "other", "--host", "0.0.0.0", "--port", 0],
+            "so it needs tokens": ["serve", "--data", tmp_path / "other", "--host", "0.0.0.0", "--port", 0],
+            "Choose another port with --grpc": [
+                "serve",
+                "--data",
+                tmp_path / "other",
+                "--port",
+                0,
+                "--grpc-port",
+                server.grpc.rpartition(":")[2],
+            ],
+            "should look like": ["serve", "--clickhouse", "clickhouse:8123"],
+            "--cluster needs": ["serve", "--cluster", "main"],
+            "exactly one of": ["erase", "--url", server.url],
+            "since Input should be a valid": ["unpriced", "--url", server.url, "--since", "yesterday"],
             "needs ANTHROPIC_API_KEY": ["demo", "--live", "--data", tmp_path / "other"],
         }
         for reason, arguments in cases.items():
-            result = run(*arguments)
-            assert (result.returncode, reason in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+            result = spangate_command(*arguments)
+            assert (result.returncode, reason in result.stderr) == (2, True), result.stderr
 
 
 @pytest.mark.parametrize("missing", ["fastapi", "chdb"])

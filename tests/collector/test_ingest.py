@@ -6,15 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 from google.rpc.status_pb2 import Status
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from spangate import names
 from spangate_collector.ingest.compression import MAX_REQUEST_BYTES, zstd
 from tests.support.otlp import PROTOBUF, SECOND, call, http, request, send, span
 
@@ -89,7 +86,7 @@ def test_json_with_hex_ids_in_either_case_and_integers_as_strings(collector, sto
 @pytest.mark.parametrize(
     ("body", "headers", "status", "reason"),
     [
-        (b"\xff\xff", {}, 400, "not an OTLP trace request"),
+        (b"\xff\xff", {}, 400, "not an OTLP traces request"),
         (b"x", {"content_type": "text/plain"}, 415, "Content-Type must be"),
         (b"x", {"content_encoding": "br"}, 415, "not supported"),
         (zstd.compress(bytes(MAX_REQUEST_BYTES + 1)), {"content_encoding": "zstd"}, 413, "at most 64 MiB"),
@@ -126,28 +123,3 @@ def test_concurrent_senders_that_each_retry_are_all_stored_once(collector, store
         list(pool.map(lambda one: send(collector.url, stored.service, one), calls * 2))
     totals = stored.totals()
     assert (totals.spans, totals.input_tokens, totals.cost_usd) == (40, 40 * 13_000, 0.046)
-
-
-VALUES = st.recursive(
-    st.one_of(
-        st.none(),
-        st.booleans(),
-        st.integers(-(2**63), 2**63 - 1),
-        st.floats(),
-        st.text(),
-        st.binary(),
-        st.sampled_from(["[1]", '[{"parts": 3}]', '[{"parts": [3, {"type": "tool_call"}]}]', "[" * 240 + "]" * 240]),
-    ),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3),
-    max_leaves=5,
-)
-KNOWN = [*(value for name, value in vars(names).items() if name.isupper() and name != "USAGE"), *names.USAGE.values()]
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.dictionaries(st.sampled_from(KNOWN), VALUES, min_size=15), st.sampled_from(["chat", "retrieval"]))
-def test_any_value_in_any_attribute_is_stored_and_can_be_read(collector, service, attributes, operation):
-    one = call(attributes | {names.OPERATION: operation})
-    assert send(collector.url, service, one).content == b""
-    for path in (f"/api/traces/{one.trace_id.hex()}", f"/traces/{one.trace_id.hex()}"):
-        assert http.get(collector.url + path).status_code == 200

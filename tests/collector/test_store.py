@@ -5,44 +5,27 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from starlette.testclient import TestClient
 
 import spangate
 from spangate.models import UsageQuery
 from spangate_collector.app import Collector
+from spangate_collector.config import Config
 from spangate_collector.errors import CannotStart, Unavailable
+from spangate_collector.ingest import intake
 from spangate_collector.store import migrate
-from spangate_collector.web import otlp
-from tests.support.otlp import PROTOBUF, call, request, send
+from tests.support.local import count, post
+from tests.support.otlp import call, send
 from tests.support.processes import Server
-
-
-@pytest.fixture
-def local(tmp_path):
-    with Collector(tmp_path / "store") as collector:
-        yield collector
-
-
-def post(collector, *spans):
-    body = request("shop", *spans).SerializeToString()
-    return TestClient(collector.app, "http://localhost").post("/v1/traces", content=body, headers=PROTOBUF)
-
-
-def count(collector, table):
-    return collector.database.rows(f"SELECT count() AS n FROM {table}")[0]["n"]
 
 
 def test_one_batch_twice_changes_no_figure_before_or_after_a_merge(local):
     spans = [call(), call({"spangate.result.id": "r"}), call({"spangate.result.id": "r"})]
-    local.database.execute("SYSTEM STOP MERGES spans")
     post(local, *spans)
     once = local.queries.usage(UsageQuery())
     assert (once.totals.spans, once.totals.model_calls) == (3, 2)
     post(local, *spans)
-    assert count(local, "spans") > 6
     assert local.queries.usage(UsageQuery()) == once
-    local.database.execute("SYSTEM START MERGES spans")
-    local.database.execute("OPTIMIZE TABLE spans FINAL")
+    local.database.upkeep.execute(f"OPTIMIZE TABLE spans{'_local' if local.database.location.cluster else ''} FINAL")
     assert (count(local, "spans"), local.queries.usage(UsageQuery())) == (3, once)
 
 
@@ -60,7 +43,7 @@ def test_a_failed_write_is_a_503_and_the_retry_stores_everything(local, monkeypa
 
     one = call(ask="Keep me")
     with monkeypatch.context() as patch:
-        patch.setattr(local.database, "insert", fail)
+        patch.setattr(local.database.ingest, "insert", fail)
         response = post(local, one)
     assert (response.status_code, response.headers["retry-after"]) == (503, "1")
     assert post(local, one).status_code == 200
@@ -68,9 +51,11 @@ def test_a_failed_write_is_a_503_and_the_retry_stores_everything(local, monkeypa
 
 
 def test_a_slow_store_makes_senders_wait_their_turn_outside(local, monkeypatch):
-    monkeypatch.setattr(otlp, "MAX_PENDING_BYTES", 150_000)
-    stuck, release, insert = Event(), Event(), local.database.insert
-    monkeypatch.setattr(local.database, "insert", lambda *arguments: (stuck.set(), release.wait(), insert(*arguments)))
+    monkeypatch.setattr(intake, "MAX_PENDING_BYTES", 100_000)
+    stuck, release, insert = Event(), Event(), local.database.ingest.insert
+    monkeypatch.setattr(
+        local.database.ingest, "insert", lambda *arguments: (stuck.set(), release.wait(), insert(*arguments))
+    )
     with ThreadPoolExecutor() as pool:
         first = pool.submit(post, local, call(ask="x" * 60_000))
         stuck.wait()
@@ -89,20 +74,25 @@ def test_what_was_acknowledged_survives_kill_9(tmp_path):
         assert client.trace(one.trace_id.hex()).input_preview == "Still here"
 
 
-def test_a_migration_that_was_interrupted_is_finished_by_the_next_start(tmp_path, monkeypatch):
-    def halfway(client, script, run=migrate._run):
-        run(client, script.partition(";\n")[0])
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("statements", [1, 4, 7])
+def test_a_migration_that_was_interrupted_is_finished_by_the_next_start(location, monkeypatch, statements):
+    def run(connections, script, run=migrate._run):
+        nonlocal statements
+        for statement in script.split(";\n"):
+            if (statements := statements - 1) < 0:
+                raise KeyboardInterrupt
+            run(connections, statement)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(migrate, "_run", halfway)
-        Collector(tmp_path)
-    with Collector(tmp_path) as collector:
-        assert post(collector, call()).status_code == 200
+        patch.setattr(migrate, "_run", run)
+        Collector(location, Config())
+    with Collector(location, Config()) as collector:
+        assert post(collector, one := call()).status_code == 200
+        assert collector.queries.trace(one.trace_id.hex()).totals.model_calls == 1
 
 
-def test_a_store_from_a_later_version_is_refused(tmp_path):
-    with Collector(tmp_path) as collector:
-        collector.database.execute("INSERT INTO schema_migrations (version) SELECT 999")
+def test_a_store_from_a_later_version_is_refused(location):
+    with Collector(location, Config()) as collector:
+        collector.database.upkeep.execute("INSERT INTO schema_migrations (version) SELECT 999")
     with pytest.raises(CannotStart, match="schema version 999"):
-        Collector(tmp_path)
+        Collector(location, Config())

@@ -9,7 +9,7 @@ import spangate
 from spangate_dashboards.pages import figures
 from tests.support import otlp, tau_bench
 from tests.support.data import needs_data
-from tests.support.processes import Server
+from tests.support.processes import TOKENS, Server
 from tests.support.providers import CLAUDE, claude, message
 
 LOOKUP = {"type": "tool_use", "id": "t1", "name": "lookup", "input": {"order": "A-1"}}
@@ -227,3 +227,27 @@ def test_tau_bench_conversations_read_from_start_to_end(page, stored):
 )
 def test_figures_never_round_to_a_different_claim(show, value, text):
     assert show(value) == text
+
+
+def test_people_sign_in_and_out(page, guarded):
+    page.goto(f"{guarded.url}/traces/{'0' * 32}?span=1")
+    page.get_by_label("Token").fill(TOKENS["ingest"])
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("cannot read")
+    page.get_by_label("Token").fill(TOKENS["read"])
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{guarded.url}/traces/{'0' * 32}?span=1")
+    page.get_by_role("button", name="Sign out").click()
+    page.goto(f"{guarded.url}/status")
+    expect(page.locator("h1")).to_have_text("Sign in")
+
+
+def test_the_status_page(page, collector, service):
+    otlp.send(collector.url, service, otlp.call({"gen_ai.response.model": f"<b>{service}"}), otlp.span(start=0))
+    page.goto("/")
+    page.get_by_role("link", name="Status").click()
+    expect(page.locator("#intake")).to_contain_text("times must be nanoseconds")
+    page.locator("#unpriced").get_by_role("link", name=f"<b>{service}").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    assert page.goto("/?cursor=bad").status == 400
+    expect(page.locator("h1")).to_have_text("This page cannot be shown")

@@ -93,3 +93,11 @@ def test_retrieving_an_ordinary_response_is_not_billed_again(stored):
     api = gpt(response()).responses
     api.retrieve(api.create(**RESPONSE).id)
     assert stored.totals().spans == 1
+
+
+def test_a_cancelled_response_is_one_unpriced_call_however_often_it_is_read(stored, service):
+    pending = {"id": service, "background": True, "usage": None, "output": []}
+    api = gpt(response(status="queued", **pending), response(status="cancelled", **pending)).responses
+    api.cancel(api.create(**RESPONSE, background=True).id)
+    api.retrieve(service)
+    assert (stored.totals().model_calls, stored.totals().unpriced_calls) == (1, 1)

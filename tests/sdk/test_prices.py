@@ -6,16 +6,17 @@ from genai_prices import Usage
 from genai_prices.data import providers
 
 from spangate import names
-from spangate.prices import PICODOLLARS, price_of
+from spangate.prices import PICODOLLARS, PriceRule, PriceTable
 from spangate.prices._models import find_model
 
 NOW = datetime(2027, 1, 4, tzinfo=UTC)
 USAGE = {"input_tokens": 1000, "output_tokens": 100}
 
 
-def price(model, usage=USAGE, at=NOW, **attributes):
+def price(model, usage=USAGE, at=NOW, rules=(), **attributes):
     attributes = {getattr(names, name.upper()): value for name, value in attributes.items()}
-    return price_of({names.RESPONSE_MODEL: model, **attributes}, usage, int(at.timestamp()) * 10**9)
+    table = PriceTable([PriceRule(**rule) for rule in rules])
+    return table.price_of({names.RESPONSE_MODEL: model, **attributes}, usage, int(at.timestamp()) * 10**9)
 
 
 def test_every_price_equals_the_librarys():
@@ -115,3 +116,27 @@ def test_a_price_that_cannot_be_defended_is_refused_with_the_reason(model, usage
     refused = price(model, usage, **attributes)
     assert refused.picodollars is None
     assert reason in refused.unpriced_reason
+
+
+def test_the_first_rule_that_applies_sets_the_price():
+    rules = [
+        {"model": "GPT-5-mini", "provider": "azure*", "input": 1, "output": 2, "until": "2027-01-01"},
+        {"model": "gpt-5-mini", "tier": "flex", "input": 0, "output": 0},
+        {"model": "gpt-*", "discount_percent": "12.5"},
+    ]
+    earlier, listed = NOW - timedelta(days=9), price("gpt-5-mini").picodollars
+    assert price("gpt-5-mini", at=earlier, rules=rules, provider="azure").picodollars / PICODOLLARS == 0.0012
+    assert price("gpt-5-mini", rules=rules, provider="azure").picodollars == listed * 0.875
+    assert price("gpt-5-mini", rules=rules, tier="flex").picodollars == 0
+    assert price("gpt-5-mini", rules=rules, tier="batch").picodollars == listed / 2 * 0.875
+    assert price("claude-opus-5", rules=rules) == price("claude-opus-5")
+
+
+def test_a_rule_prices_only_what_it_has_a_rate_for():
+    rules = [{"model": "local", "input": 1, "output": 2, "web_search": 10}]
+    assert (
+        price("local", {**USAGE, "web_searches": 1, "reasoning_tokens": 9}, rules=rules).picodollars / PICODOLLARS
+        == 0.0112
+    )
+    assert "cache read tokens" in price("local", {**USAGE, "cache_read_tokens": 5}, rules=rules).unpriced_reason
+    assert price("local", rules=rules, tier="batch").picodollars is None

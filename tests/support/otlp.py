@@ -4,28 +4,19 @@ import json
 import os
 import time
 
+import grpc
 import httpx2
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from spangate_collector.ingest.values import any_value, key_values
 
 SECOND = 10**9
 PROTOBUF = {"content-type": "application/x-protobuf"}
 
 http = httpx2.Client(trust_env=False, timeout=120)
-
-
-def any_value(value):
-    if isinstance(value, list):
-        return AnyValue(array_value={"values": map(any_value, value)})
-    if isinstance(value, dict):
-        return AnyValue(kvlist_value={"values": key_values(value)})
-    fields = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value", bytes: "bytes_value"}
-    return AnyValue() if value is None else AnyValue(**{fields[type(value)]: value})
-
-
-def key_values(attributes):
-    return [KeyValue(key=key, value=any_value(value)) for key, value in attributes.items()]
 
 
 def span(name="step", attributes=None, *, parent=None, start=None, seconds=1, **fields):
@@ -50,9 +41,11 @@ def call(attributes=None, *, ask="Hello", **options):
     return span("chat gpt-5-mini", standard | (attributes or {}), **options)
 
 
-def request(service, *spans, release=""):
+def request(service, *spans, release="", scope=""):
     resource = {"attributes": key_values({"service.name": service, "service.version": release})}
-    return ExportTraceServiceRequest(resource_spans=[{"resource": resource, "scope_spans": [{"spans": spans}]}])
+    return ExportTraceServiceRequest(
+        resource_spans=[{"resource": resource, "scope_spans": [{"scope": {"name": scope}, "spans": spans}]}]
+    )
 
 
 def send(url, service, *spans, **options):
@@ -60,3 +53,31 @@ def send(url, service, *spans, **options):
     response = http.post(f"{url}/v1/traces", content=body, headers=PROTOBUF)
     assert response.status_code == 200, response.content
     return response
+
+
+def logs(service, *records):
+    resource = {"attributes": key_values({"service.name": service})}
+    return ExportLogsServiceRequest(resource_logs=[{"resource": resource, "scope_logs": [{"log_records": records}]}])
+
+
+def event(name, about=None, attributes=None, body=None, **fields):
+    ids = (
+        {"trace_id": about.trace_id, "span_id": about.span_id, "time_unix_nano": about.start_time_unix_nano}
+        if about
+        else {}
+    )
+    body = None if body is None else any_value(body)
+    return LogRecord(event_name=name, attributes=key_values(attributes or {}), body=body, **ids | fields)
+
+
+def send_logs(url, service, *records):
+    response = http.post(f"{url}/v1/logs", content=logs(service, *records).SerializeToString(), headers=PROTOBUF)
+    assert response.status_code == 200, response.content
+    return response
+
+
+def export_over_grpc(address, body, service="trace.v1.Trace", **options):
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        return channel.unary_unary(f"/opentelemetry.proto.collector.{service}Service/Export")(
+            body, timeout=60, **options
+        )

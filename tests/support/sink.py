@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from spangate_collector.ingest.compression import inflate
-from spangate_collector.ingest.otlp import attributes_of
+from spangate_collector.ingest.values import attributes_of
 
 
 class Received(NamedTuple):

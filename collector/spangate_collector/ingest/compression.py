@@ -8,9 +8,9 @@ from typing import Any
 from spangate_collector.errors import BadInput, TooLarge, Unsupported
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 MAX_REQUEST_BYTES = 64 << 20
 TOO_LARGE = f"a request may hold at most {MAX_REQUEST_BYTES >> 20} MiB, compressed or not; send smaller batches"

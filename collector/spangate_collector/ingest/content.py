@@ -1,5 +1,8 @@
-"""Splitting a span's content into the pieces that are stored once each, by hash."""
+"""Content as pieces that are stored once each, by hash, and that give back exactly what the sender wrote."""
 
+import json
+import re
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -21,31 +24,71 @@ FIELDS = {
     names.RETRIEVAL_RESULT: "result",
     names.QUERY: "query",
     names.DOCUMENTS: "documents",
+    names.EXPLANATION: "explanation",
 }
-"""The attributes that are content, and the field of the API's span that each becomes."""
+"""The attributes that are content, and the field of the API that each becomes."""
+
+ORIGINALS = "originals"
+"""The field for content in the sender's own form: a JSON object of attributes, cut into strings."""
+
+_KEYS = {field: key for key, field in reversed(FIELDS.items())}
+_STEP_KEYS = {
+    "tool": {"arguments": names.TOOL_ARGUMENTS, "result": names.TOOL_RESULT},
+    "retrieval": {"arguments": names.RETRIEVAL_ARGUMENTS, "result": names.RETRIEVAL_RESULT},
+}
+_MESSAGES = ("input", "output")
+_MESSAGE_START = re.compile(r'(?<=role)(?=\\*")')
+
+SPELLINGS: dict[str, Callable[[Any], Any]] = {
+    "compact": lambda document: orjson.dumps(document).decode(),
+    "value": lambda document: document,
+    "python": json.dumps,
+}
+"""The ways in which senders write a document into an attribute."""
+
+Piece = tuple[bytes, bytes]
+"""A hash, and the JSON that it is the hash of."""
 
 
-class Splitter:
-    """For one request, in which the same system prompt and tools come many times."""
-
-    def __init__(self) -> None:
-        self._seen: dict[str, list[tuple[bytes, bytes]]] = {}
-
-    def split(self, field: str, value: Any) -> list[tuple[bytes, bytes]]:
-        """The hash and JSON of each piece. Messages are a piece each, since every turn repeats the ones before."""
-        if field in ("system", "tools") and isinstance(value, str):
-            if value not in self._seen:
-                self._seen[value] = _pieces(field, value)
-            return self._seen[value]
-        return _pieces(field, value)
+def key_of(field: str, kind: str) -> str:
+    """The attribute that holds a field, on a span of this kind."""
+    return _STEP_KEYS.get(kind, _KEYS).get(field) or _KEYS[field]
 
 
-def _pieces(field: str, value: Any) -> list[tuple[bytes, bytes]]:
+def split(field: str, value: Any) -> tuple[list[Piece], str | None]:
+    """The pieces, and the spelling that gives `value` back from them, if one does.
+
+    Messages are a piece each, since every turn repeats the ones before.
+    """
+    document, is_messages = value, field in _MESSAGES
     try:
-        # Senders may give JSON as text or as a structured value. Written afresh, the two are one piece.
-        document = orjson.loads(value) if isinstance(value, str) and field != "query" else value
-        is_messages = field in ("input", "output") and isinstance(document, list)
-        bodies = list(map(orjson.dumps, document)) if is_messages else [orjson.dumps(document)]
+        if type(value) is str and field != "query":
+            document = orjson.loads(value)
+        is_list = is_messages and type(document) is list
+        bodies = list(map(orjson.dumps, document)) if is_list else [orjson.dumps(document)]
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        bodies = [orjson.dumps(value)]
+        document, is_list, bodies = value, False, [orjson.dumps(value)]
+    if is_messages and not (is_list and bodies):
+        spelling = None
+    elif document is value:
+        spelling = "value"
+    elif (b"[%b]" % b",".join(bodies) if is_list else bodies[0]) == value.encode():
+        spelling = "compact"
+    else:
+        spelling = "python" if json.dumps(document) == value else None
+    return [(xxh3_128_digest(body), body) for body in bodies], spelling
+
+
+def join(field: str, documents: list[Any], spelling: str) -> Any:
+    return SPELLINGS[spelling](documents if field in _MESSAGES else documents[0])
+
+
+def split_originals(originals: dict[str, Any]) -> list[Piece]:
+    # Cut wherever a message seems to start, so that a history in any format is stored once too.
+    bodies = map(orjson.dumps, _MESSAGE_START.split(orjson.dumps(originals).decode()))
     return [(xxh3_128_digest(body), body) for body in bodies]
+
+
+def join_originals(strings: list[str]) -> dict[str, Any]:
+    originals: dict[str, Any] = orjson.loads("".join(strings) or "{}")
+    return originals

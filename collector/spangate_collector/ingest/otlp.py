@@ -1,70 +1,156 @@
-"""OTLP's two encodings, protobuf and JSON, and its attribute values."""
+"""OTLP requests in protobuf and JSON. A record that cannot be decoded spoils only itself."""
 
-import base64
-import math
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
-from google.protobuf import json_format
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from spangate_collector.errors import BadInput
+from spangate.jsontext import loads
+from spangate_collector.errors import BadInput, TooLarge
+from spangate_collector.ingest import otlp_json
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 
-_ID_FIELDS = frozenset(("traceId", "spanId", "parentSpanId"))
-_HEX_ID = re.compile(r"[0-9a-fA-F]{16}|[0-9a-fA-F]{32}")
-_HOLDERS = ("resourceSpans", "scopeSpans", "spans", "links")
+MAX_RECORDS = 100_000
+TOO_MANY = f"a request may hold at most {MAX_RECORDS:,} spans or log records; send smaller batches"
+
+_SMALL_BYTES = 4 << 20
+DECODE_ERRORS = (
+    DecodeError,
+    json_format.ParseError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
 
 
-def decode(body: bytes, media_type: str) -> ExportTraceServiceRequest:
+class Signal(NamedTuple):
+    name: str
+    request: Any
+    response: Any
+    levels: tuple[str, str, str]
+    """The fields that lead from a request to its records."""
+    rejected: str
+
+    def scopes(self, request: Any) -> list[tuple[Any, Any, Any]]:
+        """Each scope's holder, with its resource's holder before it and its records after."""
+        resources, scopes, records = self.levels
+        return [
+            (resource, scope, getattr(scope, records))
+            for resource in getattr(request, resources)
+            for scope in getattr(resource, scopes)
+        ]
+
+
+TRACES = Signal(
+    "traces",
+    traces.ExportTraceServiceRequest,
+    traces.ExportTraceServiceResponse,
+    ("resource_spans", "scope_spans", "spans"),
+    "rejected_spans",
+)
+LOGS = Signal(
+    "logs",
+    logs.ExportLogsServiceRequest,
+    logs.ExportLogsServiceResponse,
+    ("resource_logs", "scope_logs", "log_records"),
+    "rejected_log_records",
+)
+
+
+class Decoded(NamedTuple):
+    request: Any
+    unreadable: int
+    """Records that were left out."""
+
+
+def decode(signal: Signal, body: bytes, media_type: str) -> Decoded:
     try:
-        if media_type == PROTOBUF:
-            return ExportTraceServiceRequest.FromString(body)
-        document = orjson.loads(body or b"{}")
-        if not isinstance(document, dict):
-            raise BadInput("an OTLP JSON request is an object that holds resourceSpans")
-        _ids_to_base64(document)
-        return json_format.ParseDict(document, ExportTraceServiceRequest(), ignore_unknown_fields=True)
-    except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as error:
-        raise BadInput(f"the body is not an OTLP trace request: {str(error)[:300]}") from None
+        return from_protobuf(signal, body) if media_type == PROTOBUF else from_json(signal, loads(body or b"{}"))
+    except DECODE_ERRORS as error:
+        raise BadInput(f"the body is not an OTLP {signal.name} request: {str(error)[:300]}") from None
 
 
 def encode(message: Message, media_type: str) -> bytes:
-    return message.SerializeToString() if media_type == PROTOBUF else orjson.dumps(json_format.MessageToDict(message))
+    return message.SerializeToString() if media_type == PROTOBUF else orjson.dumps(otlp_json.to_json(message))
 
 
-def attributes_of(pairs: Any) -> dict[str, Any]:
-    attributes = {}
-    for pair in pairs:
-        value = pair.value
-        # Most values are text or a count, and asking for one costs less than asking which it is.
-        attributes[pair.key] = value.string_value or value.int_value or _value(value)
-    return attributes
+def from_json(signal: Signal, document: Any, limit: float = MAX_RECORDS) -> Decoded:
+    request, unreadable, count = signal.request(), 0, 0
+    resources, scopes, records = signal.levels
+    for resource in otlp_json.take(document, resources):
+        inner = otlp_json.take(resource, scopes)
+        resource_holder = otlp_json.fill(getattr(request, resources).add(), resource)
+        for scope in inner:
+            items = otlp_json.take(scope, records)
+            _check_count(count := count + len(items), limit)
+            target = getattr(otlp_json.fill(getattr(resource_holder, scopes).add(), scope), records)
+            for item in items:
+                try:
+                    otlp_json.fill(target.add(), item)
+                except DECODE_ERRORS:
+                    del target[-1]
+                    unreadable += 1
+    return Decoded(request, unreadable)
 
 
-def _value(value: Any) -> Any:
-    kind = value.WhichOneof("value")
-    if kind == "array_value":
-        return [item.string_value or _value(item) for item in value.array_value.values]
-    if kind == "kvlist_value":
-        return attributes_of(value.kvlist_value.values)
-    if kind == "bytes_value":
-        return {"$bytes": base64.b64encode(value.bytes_value).decode()}
-    if kind == "double_value" and not math.isfinite(value.double_value):
-        return {"$double": str(value.double_value)}
-    return getattr(value, kind) if kind else None
+def from_protobuf(signal: Signal, body: bytes, limit: float = MAX_RECORDS) -> Decoded:
+    # An empty record is two bytes on the wire and a hundred times that in memory, so a large body is counted first.
+    if len(body) > _SMALL_BYTES:
+        _check_count(
+            sum(len(scope.items) for resource in _Outline.FromString(body).items for scope in resource.items), limit
+        )
+    try:
+        request, unreadable = signal.request.FromString(body), 0
+    except DecodeError:
+        request, unreadable = _salvage(signal, body, limit)
+    _check_count(sum(len(records) for _, _, records in signal.scopes(request)), limit)
+    return Decoded(request, unreadable)
 
 
-def _ids_to_base64(holder: dict[str, Any]) -> None:
-    """OTLP writes ids in hex. Protobuf's parser would read that as base64, and silently give other ids."""
-    for name in holder.keys() & _ID_FIELDS:
-        if isinstance(holder[name], str) and _HEX_ID.fullmatch(holder[name]):
-            holder[name] = base64.b64encode(bytes.fromhex(holder[name])).decode()
-    for name in _HOLDERS:
-        for inner in holder[name] if isinstance(holder.get(name), list) else ():
-            if isinstance(inner, dict):
-                _ids_to_base64(inner)
+def _check_count(records: int, limit: float) -> None:
+    if records > limit:
+        raise TooLarge(TOO_MANY)
+
+
+def _salvage(signal: Signal, body: bytes, limit: float) -> Decoded:
+    """Leave out each record that has invalid UTF-8 or nests too deeply."""
+    outline, unreadable = _Outline.FromString(body), 0
+    scopes = [scope for resource in outline.items for scope in resource.items]
+    _check_count(sum(len(scope.items) for scope in scopes), limit)
+    for scope in scopes:
+        readable = [item for item in scope.items if _is_readable(signal, item)]
+        unreadable += len(scope.items) - len(readable)
+        scope.items[:] = readable
+    return Decoded(signal.request.FromString(outline.SerializeToString()), unreadable)
+
+
+def _is_readable(signal: Signal, record: bytes) -> bool:
+    try:
+        signal.request.FromString(_Outline(items=[{"items": [{"items": [record]}]}]).SerializeToString())
+    except DecodeError:
+        return False
+    return True
+
+
+def _outline_class() -> Any:
+    """A request of either signal with its records left as bytes. Protobuf keeps the fields that this leaves out."""
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="outline.proto", syntax="proto3")
+    for name, number, inner in (("Scope", 2, None), ("Resource", 2, ".Scope"), ("Request", 1, ".Resource")):
+        kind = field.TYPE_MESSAGE if inner else field.TYPE_BYTES
+        file.message_type.add(name=name).field.add(
+            name="items", number=number, label=field.LABEL_REPEATED, type=kind, type_name=inner
+        )
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Request"))
+
+
+_Outline = _outline_class()

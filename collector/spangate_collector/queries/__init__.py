@@ -1,7 +1,18 @@
 """Answering the typed API from the store. Every value reaches SQL as a parameter."""
 
-from spangate.models import Facets, Session, Span, TraceDetail, TracePage, TraceQuery, Usage, UsageQuery
-from spangate_collector.queries import sessions, spans, trace_list, usage
+from spangate.models import (
+    Facets,
+    Period,
+    Session,
+    Span,
+    TraceDetail,
+    TracePage,
+    TraceQuery,
+    Unpriced,
+    Usage,
+    UsageQuery,
+)
+from spangate_collector.queries import sessions, spans, status, trace_list, usage
 from spangate_collector.store.database import Database
 
 
@@ -25,6 +36,9 @@ class Queries:
 
     def usage(self, query: UsageQuery) -> Usage:
         return usage.read_usage(self._database, query)
+
+    def unpriced(self, period: Period) -> Unpriced:
+        return status.read_unpriced(self._database, period)
 
     def facets(self) -> Facets:
         return trace_list.read_facets(self._database)

@@ -1,17 +1,17 @@
 """Reading content back by its hash."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import orjson
 
-from spangate_collector.store.columns import ContentKey
+from spangate.formats import standard_message, standard_tool
+from spangate_collector.ingest.content import ORIGINALS
+from spangate_collector.store.columns import ContentKey, Row
 from spangate_collector.store.database import Database
 
 _HASHES_A_QUERY = 2000
 _MAX_DEPTH = 100
-_LISTS = ("system", "tools", "input", "output")
-_ROLES = {"input": "user", "output": "assistant"}
 
 _READ = """
 SELECT hash, body FROM contents
@@ -21,40 +21,55 @@ WHERE day IN (SELECT toDate(toInt32(arrayJoin({days:Array(UInt16)}))))
 """
 
 
-def read_contents(database: Database, keys: Iterable[ContentKey], *, max_bytes: int = 2**62) -> dict[bytes, Any]:
+def read_contents(
+    database: Database,
+    keys: Iterable[ContentKey],
+    *,
+    max_bytes: int = 2**62,
+    parse: Callable[[bytes], Any] | None = None,
+) -> dict[bytes, Any]:
     """Each piece by its hash. Spans that share a piece share the object."""
     wanted = sorted(set(keys))
     contents: dict[bytes, Any] = {}
     for start in range(0, len(wanted), _HASHES_A_QUERY):
         days, hashes = zip(*wanted[start : start + _HASHES_A_QUERY], strict=True)
         parameters = {"days": sorted(set(days)), "hashes": [digest.hex() for digest in hashes], "max_bytes": max_bytes}
-        contents.update((row["hash"], _parse(row["body"])) for row in database.rows(_READ, parameters))
+        contents.update((row["hash"], (parse or _parse)(row["body"])) for row in database.rows(_READ, parameters))
     return contents
 
 
-def content_of(row: dict[str, Any], contents: dict[bytes, Any]) -> dict[str, Any]:
-    """A span's content, by the API's field names."""
+def content_of(rows: list[Row], contents: dict[bytes, Any]) -> dict[str, Any]:
+    """The content of a span, or of its events in order, by the API's field names and in the standard form."""
     fields: dict[str, Any] = {}
-    for name, digest in zip(row["content_fields"], row["content_hashes"], strict=True):
-        if digest not in contents:
-            continue
-        field, value = name.decode(), contents[digest]
-        if field not in _LISTS:
-            fields[field] = value
-        elif isinstance(value, dict):
-            fields.setdefault(field, []).append(value)
-        else:
-            items = value if isinstance(value, list) else [value]
-            fields.setdefault(field, []).extend(
-                item if isinstance(item, dict) else _wrap(field, item) for item in items
-            )
+    for row in rows:
+        for name, digest in zip(row["content_fields"], row["content_hashes"], strict=True):
+            field = name.decode()
+            if field == ORIGINALS:
+                continue
+            if digest not in contents:
+                fields["content_state"] = "cut"
+            elif field in _STANDARD:
+                value = contents[digest]
+                items = value if isinstance(value, list) and field in ("system", "tools") else [value]
+                fields.setdefault(field, []).extend(map(_STANDARD[field], items))
+            else:
+                fields[field] = contents[digest]
     return fields
 
 
-def _wrap(field: str, value: Any) -> dict[str, Any]:
-    """Content that a sender did not give in the standard shape is shown as text."""
-    part = {"type": "text", "content": value}
-    return {"role": _ROLES[field], "parts": [part]} if field in _ROLES else part
+def _system_part(part: Any) -> dict[str, Any]:
+    if isinstance(part, dict) and "text" not in part:
+        return part
+    return {"type": "text", "content": part["text"] if isinstance(part, dict) else part}
+
+
+# Senders put their provider's own format in the standard attributes, so content is converted as it is read.
+_STANDARD: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "system": _system_part,
+    "tools": standard_tool,
+    "input": lambda message: standard_message(message, "user"),
+    "output": lambda message: standard_message(message, "assistant"),
+}
 
 
 def _parse(body: bytes) -> Any:

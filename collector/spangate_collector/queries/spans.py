@@ -5,12 +5,12 @@ from typing import Any
 import orjson
 
 from spangate.messages import add_tool_calls
-from spangate.models import Span, TraceDetail
+from spangate.models import Score, Span, TraceDetail
 from spangate.prices import PICODOLLARS
 from spangate_collector.queries.contents import content_of, read_contents
+from spangate_collector.queries.events import content_keys, events_of
 from spangate_collector.queries.summaries import IN_TRACES, add_previews, locate, read_summaries
 from spangate_collector.queries.values import from_ns, is_id, moment, text, texts
-from spangate_collector.store.columns import DAY_NS
 from spangate_collector.store.database import Database
 
 _TEXTS = (
@@ -32,7 +32,7 @@ _STAMPS = {
 }
 _FIGURES = f"""
     toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
-    tool_calls, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *_STAMPS.values()))}
+    tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *_STAMPS.values()))}
 """
 _CONTENT = "attributes, content_fields, content_hashes"
 
@@ -89,12 +89,30 @@ def _rows(
 
 
 def _spans(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
-    keys = {(row["start_ns"] // DAY_NS, digest) for row in rows for digest in row["content_hashes"]}
+    events = events_of(database, rows)
+    keys = content_keys(rows, "start_ns") | content_keys([event for own in events for event in own], "time_ns")
     contents = read_contents(database, keys)
-    # Set without validation, which would copy each message once for every turn that repeats it.
-    spans = [_span(row).model_copy(update=content_of(row, contents)) for row in rows]
+    spans = []
+    for row, own in zip(rows, events, strict=True):
+        # A sender may give the same content both ways. The span's own comes first.
+        content = content_of([event for event in own if not event["score_name"]], contents) | content_of(
+            [row], contents
+        )
+        content["scores"] = [_score(event, contents) for event in own if event["score_name"]]
+        content.pop("explanation", None)
+        # Set without validation, which would copy each message once for every turn that repeats it.
+        spans.append(_span(row).model_copy(update=content))
     add_tool_calls(spans)
     return spans
+
+
+def _score(event: dict[str, Any], contents: dict[bytes, Any]) -> Score:
+    return Score(
+        name=event["score_name"].decode(),
+        value=event["score_value"],
+        label=text(event["score_label"]),
+        explanation=content_of([event], contents).get("explanation"),
+    )
 
 
 def _span(row: dict[str, Any]) -> Span:
@@ -106,6 +124,7 @@ def _span(row: dict[str, Any]) -> Span:
             "parent_span_id": row["parent_span_id"].hex() or None,
             "start_time": from_ns(row["start_ns"]),
             "duration_s": row["duration_ns"] / 1e9,
+            "scope": text(row["scope_name"]),
             "tags": texts(row["tags"]),
             "stop_reason": next(iter(texts(row["stop_reasons"])), None),
             "tool_calls": [{"name": name} for name in texts(row["tool_calls"])],

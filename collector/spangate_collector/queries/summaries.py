@@ -8,7 +8,7 @@ from spangate.models import Trace
 from spangate_collector.queries.contents import read_contents
 from spangate_collector.queries.usage import TOTALS, totals_of
 from spangate_collector.queries.values import TRACES, Position, from_ns, moment, text, texts
-from spangate_collector.store.columns import DAY_NS, ContentKey
+from spangate_collector.store.columns import ContentKey
 from spangate_collector.store.database import Database
 
 _PROBLEMS: tuple[Finish, ...] = ("error", "refused", "truncated", "abandoned")
@@ -22,23 +22,27 @@ FROM spans WHERE trace_id IN {TRACES}
 """
 IN_TRACES = f"trace_id IN {TRACES} AND start_time BETWEEN {moment('first')} AND {moment('last')}"
 
-# The top span is the one with no parent or, until that arrives, the earliest.
+# The top span is the one with no parent or, until that arrives, the earliest. Where it has no content, the
+# previews come from the first span to be given something and the last to produce something.
 _SUMMARIES = f"""
-WITH (parent_span_id != '', start_time, -toInt64(duration_ns)) AS rank
+WITH (parent_span_id != '', start_time, -toInt64(duration_ns)) AS rank,
+    toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) AS own_end_ns,
+    content_hashes[arrayLastIndex(field -> field IN ('input', 'arguments'), content_fields)] AS given,
+    content_hashes[arrayLastIndex(field -> field IN ('output', 'result'), content_fields)] AS made,
+    toFixedString('', 16) AS nothing
 SELECT
     trace_id,
     toUnixTimestamp64Nano(min(start_time)) AS start_ns,
-    max(toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)) AS end_ns,
+    max(own_end_ns) AS end_ns,
     argMin((name, kind, service, finish, agent), rank) AS top,
-    argMin(toUnixTimestamp64Nano(start_time), rank) AS top_ns,
-    argMin(content_hashes[arrayLastIndex(f -> f IN ('input', 'arguments'), content_fields)], rank) AS first_words,
-    argMin(content_hashes[arrayLastIndex(f -> f IN ('output', 'result'), content_fields)], rank) AS last_words,
+    argMinIf((toUInt16(toDate(start_time)), given), rank, given != nothing) AS first_words,
+    argMinIf((toUInt16(toDate(start_time)), made), (parent_span_id != '', -own_end_ns), made != nothing) AS last_words,
     argMinIf(session_id, rank, session_id != '') AS any_session_id,
     argMinIf(user_id, rank, user_id != '') AS any_user_id,
     argMinIf(variant, rank, variant != '') AS any_variant,
     arraySort(groupUniqArrayArray(32)(tags)) AS all_tags,
     arraySort(groupUniqArrayIf(32)(model, kind = 'model' AND model != '')) AS models,
-    {", ".join(f"countIf(finish = '{finish}') AS {finish}" for finish in _PROBLEMS)},
+    {", ".join(f"countIf(finish = '{finish}' AND NOT repeat) AS {finish}" for finish in _PROBLEMS)},
     {TOTALS}
 FROM figures WHERE {IN_TRACES} GROUP BY trace_id
 """
@@ -89,5 +93,5 @@ def _summary(row: dict[str, Any]) -> Summary:
             "totals": totals_of(row),
         }
     )
-    day = row["top_ns"] // DAY_NS
-    return Summary((row["start_ns"], trace.trace_id), trace, ((day, row["first_words"]), (day, row["last_words"])))
+    first, last = (tuple(row[words].values()) for words in ("first_words", "last_words"))
+    return Summary((row["start_ns"], trace.trace_id), trace, (first, last))

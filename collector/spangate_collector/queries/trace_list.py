@@ -1,5 +1,7 @@
 """Listing runs, newest first, by reading back through time only as far as one page needs."""
 
+import json
+import re
 from typing import Any
 
 import orjson
@@ -14,14 +16,16 @@ _WINDOW_GROWTH = 16
 _MAX_CANDIDATES = 2000
 _FACET_SPANS = 100_000
 
+_MATCHING_PIECES = f"""
+    arrayExists(piece -> piece IN (
+        SELECT hash FROM contents WHERE day >= toDate({moment("floor")}) AND match(body, {{search_pattern:String}})
+    ), content_hashes)
+"""
 _SEARCH = f"""
     positionCaseInsensitiveUTF8(name, {{search:String}})
     OR positionCaseInsensitiveUTF8(error_message, {{search:String}})
-    OR trace_id = toFixedString(unhex({{search_id:String}}), 16)
-    OR arrayExists(piece -> piece IN (
-        SELECT hash FROM contents
-        WHERE day >= toDate({moment("floor")}) AND positionCaseInsensitiveUTF8(body, {{search_json:String}})
-    ), content_hashes)
+    OR trace_id = toFixedString(unhex({{search_id:String}}), 16) OR {_MATCHING_PIECES}
+    OR trace_id IN (SELECT trace_id FROM events WHERE time >= {moment("floor")} AND {_MATCHING_PIECES})
 """
 _FILTERS = {
     "service": "service = {service:String}",
@@ -87,7 +91,7 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
         for name in parameters
     )
     if query.search:
-        parameters["search_json"] = orjson.dumps(query.search).decode()[1:-1]
+        parameters["search_pattern"] = _pattern(query.search)
         parameters["search_id"] = query.search if is_id(query.search, 16) else ""
     sql = f"""
         SELECT lower(hex(trace_id)) AS id, toUnixTimestamp64Nano(min(start_time)) AS start_ns FROM spans
@@ -97,6 +101,14 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
         SETTINGS ignore_data_skipping_indices = 'by_trace'
     """
     return sql, parameters
+
+
+def _pattern(search: str) -> str:
+    """Matches the text in stored JSON, and in JSON within it, such as a tool's arguments, but not as a field's name."""
+    plain = orjson.dumps(search).decode()[1:-1]
+    spellings = {plain, *(orjson.dumps(inner).decode()[1:-1] for inner in (plain, json.dumps(search)[1:-1]))}
+    literals = "|".join(re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", spelling) for spelling in sorted(spellings))
+    return f'(?i)(?:{literals})(?:[^"]|"[^:]|"$)'
 
 
 def read_facets(database: Database) -> Facets:

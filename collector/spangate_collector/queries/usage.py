@@ -4,7 +4,7 @@ from typing import Any
 
 from spangate.models import Group, Totals, Usage, UsageQuery
 from spangate.prices import PICODOLLARS
-from spangate_collector.queries.values import END_OF_TIME_NS, moment, text, to_ns
+from spangate_collector.queries.values import in_period, text
 from spangate_collector.store.database import Database
 
 MAX_GROUPS = 10_000
@@ -40,15 +40,9 @@ def totals_of(row: dict[str, Any]) -> Totals:
 
 
 def read_usage(database: Database, query: UsageQuery) -> Usage:
-    where = f"start_time >= {moment('since')} AND start_time < {moment('until')} AND source = {{source:String}}"
-    if query.service:
-        where += " AND service = {service:String}"
-    parameters = {
-        "since": to_ns(query.since, 0),
-        "until": to_ns(query.until, END_OF_TIME_NS),
-        "source": query.source,
-        "service": query.service or "",
-    }
+    where, parameters = in_period(query)
+    where += " AND source = {source:String}"
+    parameters["source"] = query.source
     if query.group_by is None:
         (row,) = database.rows(f"SELECT {TOTALS} FROM figures WHERE {where}", parameters)
         return Usage(totals=totals_of(row), groups=[], omitted_groups=0)

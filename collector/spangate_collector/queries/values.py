@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from spangate.models import Period
 from spangate_collector.errors import BadInput
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -12,13 +13,23 @@ END_OF_TIME_NS = 2**63 - 1
 Position = tuple[int, str]
 """A run's start in nanoseconds, and its id. Runs are listed in this order."""
 
-TRACE = "toFixedString(unhex({trace_id:String}), 16)"
 TRACES = "(SELECT toFixedString(unhex(arrayJoin({trace_ids:Array(String)})), 16))"
 
 
 def moment(parameter: str) -> str:
     """SQL for a time that is given as an `Int64` parameter, in nanoseconds."""
     return f"fromUnixTimestamp64Nano({{{parameter}:Int64}}, 'UTC')"
+
+
+def in_period(period: Period, time: str = "start_time") -> tuple[str, dict[str, Any]]:
+    """A condition for SQL, and its parameters."""
+    where = f"{time} >= {moment('since')} AND {time} < {moment('until')}"
+    parameters = {
+        "since": to_ns(period.since, 0),
+        "until": to_ns(period.until, END_OF_TIME_NS),
+        "service": period.service or "",
+    }
+    return where + (" AND service = {service:String}" if period.service else ""), parameters
 
 
 def to_ns(time: datetime | None, default: int) -> int:

@@ -1,4 +1,4 @@
-"""The columns that ingest writes, in the order of a row."""
+"""The columns that ingest writes."""
 
 from typing import Any
 
@@ -60,26 +60,46 @@ SPANS = pa.schema(
         "attributes": pa.binary(),
         "resource": pa.binary(),
         "scope": pa.binary(),
+        "scope_name": _TEXT,
         "span_kind": pa.uint8(),
         "status_code": pa.uint8(),
         "flags": pa.uint32(),
         "details": pa.binary(),
     }
 )
+EVENTS = pa.schema(
+    {
+        "time": pa.timestamp("ns", "UTC"),
+        "digest": pa.binary(16),
+        "position": pa.uint32(),
+        "from_span": pa.bool_(),
+        "score_name": _TEXT,
+        "score_value": pa.float64(),
+        "score_label": _TEXT,
+        **{
+            name: SPANS.field(name).type
+            for name in (
+                *("trace_id", "span_id", "service", "name", "response_id", "content_fields", "content_hashes"),
+                *("attributes", "resource", "scope", "details"),
+            )
+        },
+    }
+)
+DROPS = pa.schema({"service": _TEXT, "instance": _TEXT, "spans": _COUNT})
 CONTENTS = pa.schema({"day": pa.date32(), "hash": pa.binary(16), "body": pa.large_binary()})
 
 Row = dict[str, Any]
-"""A span's values by column. One that is left out is unknown."""
+"""A row's values by column. One that is left out is unknown."""
 ContentKey = tuple[int, bytes]
 """The day, counted from 1970, and the hash."""
 
 DAY_NS = 86_400 * 10**9
 
 
-def spans_table(rows: list[Row]) -> pa.Table:
+def table_of(rows: list[Row], schema: pa.Schema) -> pa.Table:
     # Columns that no row has are left to the table's defaults, which spares converting and parsing them.
     present = set().union(*rows)
-    fields = pa.struct([field for field in SPANS if field.name in present])
+    fields = pa.struct([field for field in schema if field.name in present])
     return pa.Table.from_struct_array(pa.array(rows, fields))
 
 

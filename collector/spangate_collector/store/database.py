@@ -1,115 +1,116 @@
-"""Connections to ClickHouse. Each client is serial, so there is one for writing and a few for reading."""
+"""Connections to ClickHouse. Each client is serial, so reads, ingest and long changes have their own."""
 
 import queue
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
-import chdb  # noqa: F401 - so that a missing engine is reported like any other missing package
-import clickhouse_connect
-import filelock
 import pyarrow as pa
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from spangate_collector.errors import CannotStart, Unavailable
+from spangate_collector.store import cluster
+from spangate_collector.store.location import Folder, Location
 from spangate_collector.store.migrate import migrate
 
-DATABASE = "spangate"
 QUERY_SECONDS = 30
 
 _READERS = 4
-_SHARED_SETTINGS = {
+_UPKEEP_SECONDS = 3600
+_SETTINGS = {
+    "session_timezone": "UTC",
     # A key never spans two partitions.
     "do_not_merge_across_partitions_select_final": 1,
-    "session_timezone": "UTC",
-}
-_READ_SETTINGS = {
-    "max_execution_time": QUERY_SECONDS,
     "max_memory_usage": 1 << 30,
     "max_bytes_before_external_group_by": 384 << 20,
+    "max_query_size": 4 << 20,
     "output_format_arrow_string_as_string": 0,
     "output_format_arrow_compression_method": "none",
+    "async_insert": 0,
+    "max_partitions_per_insert_block": 0,
+    "mutations_sync": 2,
 }
-_WRITE_SETTINGS = {"async_insert": 0, "max_partitions_per_insert_block": 0}
 
 Parameters = Mapping[str, Any]
 
 
-class Database:
-    """The embedded engine, on one folder."""
+class Connections:
+    """A few clients, of which each statement takes one. Every failure is `Unavailable`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._readers: queue.LifoQueue[Client] = queue.LifoQueue()
-        with ExitStack() as opened:
-            opened.enter_context(_exclusive(folder))
+    def __init__(self, clients: list[Client], location: Location) -> None:
+        self._location = location
+        self._idle: queue.LifoQueue[Client] = queue.LifoQueue()
+        for client in clients:
+            self._idle.put(client)
 
-            def connect(settings: dict[str, Any]) -> Client:
-                client = clickhouse_connect.get_client(interface="chdb", path=str(folder.absolute() / "clickhouse"))
-                opened.callback(client.close)
-                client.command("SET " + ", ".join(f"{name} = {value!r}" for name, value in settings.items()))
-                client.command(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
-                client.database = DATABASE
-                return client
-
-            try:
-                self._writer = connect(_SHARED_SETTINGS | _WRITE_SETTINGS)
-                migrate(self._writer)
-                for _ in range(_READERS):
-                    self._readers.put(connect(_SHARED_SETTINGS | _READ_SETTINGS))
-            except ClickHouseError as error:
-                raise CannotStart(f"cannot open the store in {folder}: {error}") from error
-            self._opened = opened.pop_all()
+    def table(self, sql: str, parameters: Parameters | None = None) -> pa.Table:
+        with self._client() as client:
+            return client.query_arrow(sql, dict(parameters or {}))
 
     def rows(self, sql: str, parameters: Parameters | None = None) -> list[dict[str, Any]]:
-        """Run a query. Text comes back as bytes, since ids are binary."""
-        try:
-            client = self._readers.get(timeout=QUERY_SECONDS)
-        except queue.Empty:
-            raise Unavailable("the store is busy with other queries") from None
-        try:
-            with _failures():
-                rows: list[dict[str, Any]] = client.query_arrow(sql, dict(parameters or {})).to_pylist()
-                return rows
-        finally:
-            self._readers.put(client)
+        """Text comes back as bytes, since ids are binary."""
+        rows: list[dict[str, Any]] = self.table(sql, parameters).to_pylist()
+        return rows
 
     def insert(self, table: str, data: pa.Table) -> None:
         """Returns once the rows are on disk."""
-        with _failures():
-            self._writer.insert_arrow(table, data)
+        with self._client() as client:
+            client.insert_arrow(table, data)
 
     def execute(self, sql: str, parameters: Parameters | None = None) -> None:
-        with _failures():
-            self._writer.command(sql, dict(parameters or {}))
+        name, database = self._location.cluster, self._location.database
+        with self._client() as client:
+            for statement in cluster.on_cluster(sql.strip(), name, database) if name else [sql.strip()]:
+                # Unlike `command`, this sends long parameters in the body and not in the URL.
+                client.raw_query(statement, dict(parameters or {}))
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        try:
+            client = self._idle.get(timeout=QUERY_SECONDS)
+        except queue.Empty:
+            raise Unavailable("the store is busy with other queries") from None
+        try:
+            yield client
+        except (ClickHouseError, OSError, pa.ArrowInvalid) as error:
+            raise Unavailable(f"the store failed: {str(error)[:500]}") from error
+        finally:
+            self._idle.put(client)
+
+
+class Database(Connections):
+    """Opens and migrates the store. Its own methods are for reads, and have a time limit."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.is_shared = not isinstance(location, Folder)
+        settings = _SETTINGS | (cluster.SETTINGS if location.cluster else {})
+        with ExitStack() as opened:
+
+            def connect(count: int, seconds: int, database: str | None = location.database) -> list[Client]:
+                clients = []
+                for _ in range(count):
+                    clients.append(location.connect(settings | {"max_execution_time": seconds}, seconds + 5))
+                    opened.callback(clients[-1].close)
+                    clients[-1].database = database
+                return clients
+
+            opened.enter_context(location.claim())
+            try:
+                outside = Connections(connect(1, QUERY_SECONDS, None), location)
+                outside.execute(f"CREATE DATABASE IF NOT EXISTS {location.database}")
+                self.ingest = Connections(connect(1, QUERY_SECONDS), location)
+                self.upkeep = Connections(connect(4, _UPKEEP_SECONDS), location)
+                """For background work, and for changes that take as long as the history that they cover."""
+                self.schema_version = migrate(self.upkeep)
+                super().__init__(connect(_READERS, QUERY_SECONDS), location)
+            except (ClickHouseError, Unavailable) as error:
+                raise CannotStart(f"cannot open the store at {location}: {error}") from error
+            self._opened = opened.pop_all()
+        self.rewriting = threading.Lock()
+        """Held by whatever reads rows and writes them back, so that it cannot bring back what is being erased."""
 
     def close(self) -> None:
         self._opened.close()
-
-
-@contextmanager
-def _failures() -> Iterator[None]:
-    try:
-        yield
-    except (ClickHouseError, OSError) as error:
-        raise Unavailable(f"the store failed: {str(error)[:500]}") from error
-
-
-@contextmanager
-def _exclusive(folder: Path) -> Iterator[None]:
-    if "?" in str(folder.absolute()):  # The engine would read the rest as options.
-        raise CannotStart(f"the data folder's path cannot contain a question mark: {folder}")
-    lock = filelock.FileLock(folder / "spangate.lock", blocking=False, thread_local=False)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / "clickhouse").mkdir(mode=0o700, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise CannotStart(f"another spangate is using {folder}. Stop it, or give another folder with --data.") from None
-    except OSError as error:
-        raise CannotStart(f"cannot use {folder} as the data folder: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -6,10 +6,12 @@ twice, so the next start finishes one that was interrupted. Views hold no data, 
 
 import re
 from importlib.resources import files
-
-from clickhouse_connect.driver.client import Client
+from typing import TYPE_CHECKING
 
 from spangate_collector.errors import CannotStart
+
+if TYPE_CHECKING:
+    from spangate_collector.store.database import Connections
 
 _LEDGER = """
 CREATE TABLE IF NOT EXISTS schema_migrations (version UInt32, applied_at DateTime('UTC') DEFAULT now())
@@ -17,25 +19,27 @@ ENGINE = ReplacingMergeTree ORDER BY version SETTINGS fsync_after_insert = 1, fs
 """
 
 
-def migrate(client: Client) -> None:
+def migrate(connections: "Connections") -> int:
+    """Gives the schema's version."""
     folder = files("spangate_collector.store")
     scripts = {
         int(path.name[:4]): path for path in folder.joinpath("migrations").iterdir() if path.name.endswith(".sql")
     }
-    client.command(_LEDGER)
-    applied = {row[0] for row in client.query("SELECT version FROM schema_migrations").result_rows}
+    connections.execute(_LEDGER)
+    applied = {row["version"] for row in connections.rows("SELECT version FROM schema_migrations")}
     if newer := applied - scripts.keys():
         raise CannotStart(
             f"this store has schema version {max(newer)}, and this spangate knows only up to {max(scripts)}. "
             "Upgrade spangate; nothing was changed."
         )
     for version in sorted(scripts.keys() - applied):
-        _run(client, scripts[version].read_text())
-        client.command("INSERT INTO schema_migrations (version) SELECT {version:UInt32}", {"version": version})
-    _run(client, folder.joinpath("views.sql").read_text())
+        _run(connections, scripts[version].read_text())
+        connections.execute("INSERT INTO schema_migrations (version) SELECT {version:UInt32}", {"version": version})
+    _run(connections, folder.joinpath("views.sql").read_text())
+    return max(scripts)
 
 
-def _run(client: Client, script: str) -> None:
+def _run(connections: "Connections", script: str) -> None:
     for statement in re.sub(r"(?m)^\s*--.*$", "", script).split(";\n"):
         if statement.strip():
-            client.command(statement.strip())
+            connections.execute(statement)

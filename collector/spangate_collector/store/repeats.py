@@ -8,9 +8,10 @@ _IDS_A_QUERY = 1000
 _MARK = """
 INSERT INTO spans
 WITH billed AS (
-    SELECT result_id, argMin((trace_id, span_id), (start_time, trace_id, span_id)) AS span
+    SELECT result_id, argMin((trace_id, span_id), (input_tokens IS NULL, start_time, trace_id, span_id)) AS span
     FROM spans
-    WHERE result_id IN {ids:Array(String)} AND (input_tokens IS NOT NULL OR finish = 'error')
+    WHERE result_id IN {ids:Array(String)}
+        AND (input_tokens IS NOT NULL OR finish = 'error' OR hasAny(stop_reasons, ['cancelled', 'canceled', 'expired']))
     GROUP BY result_id
 )
 SELECT * REPLACE (true AS repeat) FROM (
@@ -24,4 +25,4 @@ SELECT * REPLACE (true AS repeat) FROM (
 def mark_repeated_results(database: Database, result_ids: set[str]) -> None:
     ids = sorted(result_ids)
     for start in range(0, len(ids), _IDS_A_QUERY):
-        database.execute(_MARK, {"ids": ids[start : start + _IDS_A_QUERY]})
+        database.ingest.execute(_MARK, {"ids": ids[start : start + _IDS_A_QUERY]})

@@ -2,11 +2,17 @@
 
 import logging
 import threading
+import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from spangate_collector.errors import Unavailable
-from spangate_collector.store.columns import ContentKey, Row, contents_table, spans_table
+from spangate_collector.store import columns
+from spangate_collector.store.columns import ContentKey, Row
 from spangate_collector.store.database import Database
 from spangate_collector.store.repeats import mark_repeated_results
 
@@ -18,6 +24,8 @@ _logger = logging.getLogger("spangate_collector")
 @dataclass
 class Rows:
     spans: list[Row] = field(default_factory=list)
+    events: list[Row] = field(default_factory=list)
+    drops: list[Row] = field(default_factory=list)
     contents: dict[ContentKey, bytes] = field(default_factory=dict)
 
 
@@ -27,7 +35,16 @@ class Writer:
         self._stored: set[ContentKey] = set()
         self._waiting: list[tuple[Rows, Future[None]]] = []
         self._changed = threading.Condition()
+        self._committing = threading.Lock()
+        self._clock = threading.Lock()
+        self._latest_us = 0
+        self._in_flight_us: int | None = None
         self._closed = False
+        self.clock_offset_us = 0
+        """What to add to this machine's clock to get the store's."""
+        self.remembers_content = True
+        """False while another collector erases, since content that was stored may be stored no longer."""
+        self.last_commit_us = 0
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
@@ -42,11 +59,40 @@ class Writer:
             self._changed.notify()
         return done
 
+    def now_us(self) -> int:
+        """The store's time. It never repeats or goes back."""
+        with self._clock:
+            return self._tick()
+
+    def settled_us(self) -> int:
+        """No row that this writer has yet to commit will have an `ingested_at` this early."""
+        with self._clock:
+            return self._tick() if self._in_flight_us is None else self._in_flight_us - 1
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For deleting content. Nothing is committed meanwhile, and afterwards no content is taken to be stored."""
+        with self._committing:
+            self._stored.clear()
+            yield
+
+    def forget_contents(self) -> None:
+        self._stored = set()
+
+    def insert_rows(self, table: str, data: pa.Table) -> None:
+        """Insert rows that have been stored before, as if they were new."""
+        with self._committing:
+            self._insert_stamped(table, data.drop_columns("ingested_at"))
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify()
-        self._thread.join()
+        self._thread.join(30)
+
+    def _tick(self) -> int:
+        self._latest_us = max(self._latest_us + 1, time.time_ns() // 1000 + self.clock_offset_us)
+        return self._latest_us
 
     def _run(self) -> None:
         while self._commit_next():
@@ -57,11 +103,17 @@ class Writer:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             group, self._waiting = self._waiting, []
         try:
-            self._commit([rows for rows, _ in group])
+            with self._committing:
+                self._commit([rows for rows, _ in group])
         except Exception as error:
             _logger.error("could not store spans: %s", error, exc_info=not isinstance(error, Unavailable))
+            full = "NOT_ENOUGH_SPACE" in str(error) or "No space left" in str(error) or "Cannot reserve" in str(error)
             for _, done in group:
-                done.set_exception(Unavailable("the spans could not be stored; the collector's log says why"))
+                done.set_exception(
+                    Unavailable(
+                        "the store's disk is full" if full else "the store is failing; the collector's log says why"
+                    )
+                )
         else:
             for _, done in group:
                 done.set_result(None)
@@ -69,12 +121,25 @@ class Writer:
 
     def _commit(self, group: list[Rows]) -> None:
         # Content goes first, so that a crash in between leaves no span pointing at nothing.
-        stored = self._stored
+        stored = self._stored if self.remembers_content else set()
         if contents := {key: body for rows in group for key, body in rows.contents.items() if key not in stored}:
-            self._database.insert("contents", contents_table(contents))
+            self._database.ingest.insert("contents", columns.contents_table(contents))
             if len(stored) > _MAX_REMEMBERED_CONTENTS:
                 stored.clear()
             stored.update(contents)
+        if events := [event for rows in group for event in rows.events]:
+            self._insert_stamped("events", columns.table_of(events, columns.EVENTS))
+        if drops := [drop for rows in group for drop in rows.drops]:
+            self._database.ingest.insert("drops", columns.table_of(drops, columns.DROPS))
         if spans := [span for rows in group for span in rows.spans]:
-            self._database.insert("spans", spans_table(spans))
+            self._insert_stamped("spans", columns.table_of(spans, columns.SPANS))
             mark_repeated_results(self._database, {span["result_id"] for span in spans if span.get("result_id")})
+
+    def _insert_stamped(self, table: str, data: pa.Table) -> None:
+        with self._clock:
+            self._in_flight_us = stamp = self._tick()
+        try:
+            stamps = pa.repeat(pa.scalar(stamp, pa.timestamp("us", "UTC")), len(data))
+            self._database.ingest.insert(table, data.append_column("ingested_at", stamps))
+        finally:
+            self._in_flight_us, self.last_commit_us = None, stamp

@@ -4,7 +4,18 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, HTTPException, Query
 
-from spangate.models import Facets, Session, Span, TraceDetail, TracePage, TraceQuery, Usage, UsageQuery
+from spangate.models import (
+    Facets,
+    Period,
+    Session,
+    Span,
+    TraceDetail,
+    TracePage,
+    TraceQuery,
+    Unpriced,
+    Usage,
+    UsageQuery,
+)
 from spangate_collector.queries import Queries
 
 _Found = TypeVar("_Found")
@@ -37,6 +48,11 @@ def api_routes(queries: Queries) -> APIRouter:
     def read_usage(query: Annotated[UsageQuery, Query()]) -> Usage:
         """Tokens and cost of the calls that started in a period. No bounds means all time."""
         return queries.usage(query)
+
+    @router.get("/unpriced")
+    def read_unpriced(period: Annotated[Period, Query()]) -> Unpriced:
+        """The models whose calls have no price, and why. Failed calls are left out."""
+        return queries.unpriced(period)
 
     @router.get("/facets")
     def read_facets() -> Facets:

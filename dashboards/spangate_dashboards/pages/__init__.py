@@ -1,5 +1,6 @@
 """The built-in pages: rendered on the server, with no script or font from anywhere else."""
 
 from spangate_dashboards.pages.routes import Reader, add_pages
+from spangate_dashboards.pages.sign_in import add_sign_in
 
-__all__ = ["Reader", "add_pages"]
+__all__ = ["Reader", "add_pages", "add_sign_in"]

@@ -38,7 +38,8 @@ def duration(seconds: float | None) -> str:
 
 
 def size(value: int) -> str:
-    return f"{value} B" if value < 1000 else f"{value / 1e3:.1f} kB" if value < 1e6 else f"{value / 1e6:.1f} MB"
+    scale = min((len(str(value)) - 1) // 3, 4)
+    return f"{value / 1000**scale:.{1 if scale else 0}f} {('B', 'kB', 'MB', 'GB', 'TB')[scale]}"
 
 
 def timestamp(moment: datetime) -> str:

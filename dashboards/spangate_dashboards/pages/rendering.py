@@ -26,8 +26,9 @@ _templates = Environment(
 _templates.filters.update({function.__name__: function for function in _FILTERS})
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, code: int = 200, /, **values: Any) -> HTMLResponse:
     # Links are relative, so that the pages work under a proxy's path prefix.
     root = "../" * (request.url.path.count("/") - 1) or "./"
-    html = _templates.get_template(template).render(root=root, version=__version__, **values)
-    return HTMLResponse(html, status, {"Cache-Control": "no-store"})
+    signs_in = getattr(request.app.state, "signs_in", False)
+    html = _templates.get_template(template).render(root=root, version=__version__, signs_in=signs_in, **values)
+    return HTMLResponse(html, code, {"Cache-Control": "no-store"})

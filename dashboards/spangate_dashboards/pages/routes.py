@@ -1,16 +1,17 @@
 """Each page's address, and the data that it shows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, get_args
 
 from fastapi import APIRouter, FastAPI, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, Response
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from spangate.finish import Finish
-from spangate.models import Facets, Session, Span, TraceDetail, TracePage, TraceQuery
+from spangate.models import Facets, Period, Session, Span, Status, TraceDetail, TracePage, TraceQuery, Unpriced
 from spangate_dashboards.pages.rendering import render
 from spangate_dashboards.pages.waterfall import last_call_under, waterfall
 
@@ -30,11 +31,29 @@ class Reader(Protocol):
     def trace(self, trace_id: str, *, content: bool = True) -> TraceDetail | None: ...
     def span(self, trace_id: str, span_id: str) -> Span | None: ...
     def session(self, session_id: str, cursor: str | None = None) -> Session | None: ...
+    def unpriced(self, period: Period) -> Unpriced: ...
     def facets(self) -> Facets: ...
 
 
-def add_pages(app: FastAPI, reader: Reader) -> None:
-    router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+class _PageRoute(APIRoute):
+    """Shows the reader's refusals, which carry an HTTP `status`, as a page and not as JSON."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_page(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except Exception as error:
+                if not isinstance(status := getattr(error, "status", None), int):
+                    raise
+                return render(request, "problem.html", status, title="This page cannot be shown", reason=str(error))
+
+        return handle_page
+
+
+def add_pages(app: FastAPI, reader: Reader, status: Callable[[], Status]) -> None:
+    router = APIRouter(route_class=_PageRoute, include_in_schema=False, default_response_class=HTMLResponse)
 
     @router.get("/")
     def trace_list(request: Request) -> HTMLResponse:
@@ -58,7 +77,7 @@ def add_pages(app: FastAPI, reader: Reader) -> None:
             return render(request, "span.html", span=selected, conversation=None)
         trace = reader.trace(trace_id, content=False)
         if trace is None:
-            return render(request, "missing.html", 404, what="trace")
+            return _missing(request, "trace")
         rows = waterfall(trace)
         selected = selected or reader.span(trace_id, rows[0].span.span_id)
         last_call = last_call_under(selected, trace) if selected and selected.kind == "agent" else None
@@ -70,8 +89,14 @@ def add_pages(app: FastAPI, reader: Reader) -> None:
     def session_view(request: Request, id: str = "", cursor: str = "") -> HTMLResponse:
         session = reader.session(id[:1024], cursor or None)
         if session is None:
-            return render(request, "missing.html", 404, what="session")
+            return _missing(request, "session")
         return render(request, "session.html", session=session, continued=bool(cursor))
+
+    @router.get("/status")
+    def status_view(request: Request) -> HTMLResponse:
+        now = status()
+        unpriced = reader.unpriced(Period(since=datetime.now(UTC) - timedelta(days=7))).models if now.store else []
+        return render(request, "status.html", status=now, unpriced=unpriced)
 
     @router.get("/docs")
     def api_reference(request: Request) -> HTMLResponse:
@@ -79,6 +104,11 @@ def add_pages(app: FastAPI, reader: Reader) -> None:
 
     app.include_router(router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+
+
+def _missing(request: Request, what: str) -> HTMLResponse:
+    reason = "If it has only just run, its spans may still be on their way."
+    return render(request, "problem.html", 404, title=f"There is no {what} with that id", reason=reason)
 
 
 def _query(given: Mapping[str, str]) -> TraceQuery:

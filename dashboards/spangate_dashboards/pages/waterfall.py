@@ -1,5 +1,6 @@
 """A trace's spans as a tree of rows on one time axis."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ def waterfall(trace: TraceDetail) -> list[Row]:
     children: defaultdict[str | None, list[Span]] = defaultdict(list)
     for span in trace.spans:
         children[span.parent_span_id if span.parent_span_id in ids else None].append(span)
-    traced = {short_name(span.name) for span in trace.spans if span.kind in ("tool", "retrieval", "agent")}
+    # Senders put a tool's name among other words, as in `execute_tool lookup` and `lookup.tool`.
+    steps = (span.name for span in trace.spans if span.kind in ("tool", "retrieval", "agent"))
+    traced = {word for name in steps for word in (short_name(name), *re.split(r"[\s.:]", name))}
     scale = 100 / (trace.duration_s or 1)
     rows: list[Row] = []
     shown: set[int] = set()
@@ -35,7 +38,7 @@ def waterfall(trace: TraceDetail) -> list[Row]:
                 shown.add(id(span))
                 below = children[span.span_id]
                 left = (span.start_time - trace.start_time).total_seconds() * scale
-                untraced = [call.name for call in span.tool_calls if call.name not in traced]
+                untraced = [] if span.repeat else [call.name for call in span.tool_calls if call.name not in traced]
                 rows.append(Row(span, depth, bool(below), left, span.duration_s * scale, untraced))
                 stack.extend((child, depth + 1) for child in reversed(below))
     return rows

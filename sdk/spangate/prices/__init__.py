@@ -1,5 +1,7 @@
-"""What a model call cost, from the genai-prices table as it stood on the call's own date."""
+"""What a model call cost: by the user's own rules, or the genai-prices table as it stood on the call's date."""
 
-from spangate.prices._calls import PICODOLLARS, PRICE_VERSION, Price, price_of, usage_of
+from spangate.prices._rates import PICODOLLARS
+from spangate.prices._rules import PriceRule
+from spangate.prices._table import Price, PriceTable, usage_of
 
-__all__ = ["PICODOLLARS", "PRICE_VERSION", "Price", "price_of", "usage_of"]
+__all__ = ["PICODOLLARS", "Price", "PriceRule", "PriceTable", "usage_of"]

@@ -30,7 +30,7 @@ _UNITS = {
 # These always cost extra. Where the table lacks their price the library charges nothing, which would be wrong.
 _NEVER_FREE = ("cache_write_1h_tokens", "web_searches", "file_searches")
 # Tiers that are charged at the list price. Anthropic's priority tier is capacity bought in advance at that price.
-_LIST_TIERS = ("", "standard", "default", "auto", "on_demand")
+LIST_TIERS = ("", "standard", "default", "auto", "on_demand")
 
 
 class Unpriced(Exception):
@@ -53,7 +53,7 @@ def schedule_of(provider: Provider, model: ModelInfo, tier: str, speed: str, min
     context = {}
     if tier == "batch":
         context["processing"] = "batch"
-    elif tier not in _LIST_TIERS and (provider.id, tier) != ("anthropic", "priority"):
+    elif tier not in LIST_TIERS and (provider.id, tier) != ("anthropic", "priority"):
         context["service_tier"] = tier
     if speed not in ("", "standard"):
         context["speed"] = speed

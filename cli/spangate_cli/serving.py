@@ -1,0 +1,133 @@
+"""The commands that run a collector."""
+
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import platformdirs
+
+from spangate_cli.refusals import Refusal, needing
+
+if TYPE_CHECKING:
+    from spangate_collector.config import Config
+    from spangate_collector.server import Addresses
+    from spangate_collector.store.location import Location
+
+_DATA = platformdirs.user_data_path("spangate")
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_PORT = click.IntRange(0, 65535)
+
+
+def _was_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is not click.core.ParameterSource.DEFAULT
+
+
+@click.command()
+@click.option("--data", type=_FOLDER, default=_DATA / "store", help="The folder that holds the embedded store.")
+@click.option("--host", default="127.0.0.1", help="The address to listen on. Any but loopback needs tokens.")
+@click.option("--port", type=_PORT, default=7318, help="The port for OTLP/HTTP, the API and the pages; 0 takes any.")
+@click.option("--grpc-port", type=_PORT, default=7317, help="The port for OTLP/gRPC; 0 takes any.")
+@click.option("--clickhouse", metavar="URL", help="A ClickHouse server to use instead, or set SPANGATE_CLICKHOUSE.")
+@click.option("--cluster", metavar="NAME", help="That server's cluster, for replicated and sharded tables.")
+@click.option("--config", "path", type=click.Path(path_type=Path), help="A YAML file of tokens, retention and prices.")
+def serve(
+    data: Path,
+    host: str,
+    port: int,
+    grpc_port: int | None,
+    clickhouse: str | None,
+    cluster: str | None,
+    path: Path | None,
+) -> None:
+    """Run the collector and its pages."""
+    with needing("server"):
+        from spangate_collector import server
+        from spangate_collector.config import load_config
+        from spangate_collector.errors import CannotStart
+        from spangate_collector.store.location import Folder, Server
+    try:
+        config = load_config(path)
+        server.check_exposure(host, config)
+        url = clickhouse or (config.clickhouse.get_secret_value() if config.clickhouse else None)
+        cluster = cluster or config.cluster
+        if cluster and not url:
+            raise Refusal("--cluster needs --clickhouse")
+        if url and _was_given("data"):
+            click.echo("The store is on the ClickHouse server, so --data is not used.", err=True)
+        location = Server(url, cluster) if url else Folder(data.expanduser())
+    except CannotStart as error:
+        raise Refusal(str(error)) from None
+    if grpc_port and not _was_given("grpc_port") and not server.is_free(host, grpc_port):
+        click.echo(f"Port {grpc_port} is taken, so gRPC is off. Choose another with --grpc-port.", err=True)
+        grpc_port = None
+
+    def announce(addresses: "Addresses") -> None:
+        grpc = f", gRPC at {addresses.grpc}" if addresses.grpc else ""
+        click.echo(f"spangate is ready at {addresses.url}  (store at {location}{grpc})")
+
+    _serve(location, config, host, port, grpc_port, announce)
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Use ANTHROPIC_API_KEY or OPENAI_API_KEY, which costs a few cents.")
+@click.option("--data", type=_FOLDER, default=_DATA / "demo", help="The folder that holds the demo's store.")
+@click.option("--port", type=_PORT, default=7319, help="Not the collector's, so that real traces stay out.")
+def demo(live: bool, data: Path, port: int) -> None:
+    """Trace an example refund-support agent, and serve the pages."""
+    with needing("server"):
+        from spangate_collector.config import Config
+        from spangate_collector.store.location import Folder
+        from spangate_example import NO_KEY, live_providers
+    if live and not live_providers():
+        raise Refusal(NO_KEY)
+
+    def tour(url: str) -> None:
+        example = subprocess.run([sys.executable, "-m", "spangate_example", "--url", url, *(["--live"] * live)])
+        if example.returncode:
+            click.echo("The example stopped early; the pages show what it did.", err=True)
+        click.echo(f"\nOpen {url}  (Ctrl-C stops the demo)")
+
+    def start_tour(addresses: "Addresses") -> None:
+        threading.Thread(target=tour, args=(addresses.url,), daemon=True).start()
+
+    # Not the environment's settings, which are the real collector's.
+    _serve(Folder(data.expanduser()), Config.model_construct(), "127.0.0.1", port, None, start_tour)
+
+
+@click.command()
+def token() -> None:
+    """Print a new random token."""
+    click.echo(f"spangate_{secrets.token_urlsafe(32)}")
+
+
+def _serve(
+    location: "Location",
+    config: "Config",
+    host: str,
+    port: int,
+    grpc_port: int | None,
+    on_ready: Callable[["Addresses"], None],
+) -> None:
+    with needing("server"):
+        from spangate_collector import server
+        from spangate_collector.access import SESSION_SECONDS
+        from spangate_collector.app import Collector
+        from spangate_collector.errors import CannotStart
+        from spangate_collector.web.guard import SESSION_COOKIE
+        from spangate_dashboards.pages import add_pages, add_sign_in
+    try:
+        with Collector(location, config) as collector, server.listen(host, port) as listener:
+            add_pages(collector.app, collector.queries, collector.status)
+            if not collector.access.is_open:
+                add_sign_in(collector.app, collector.access.sign_in, cookie=SESSION_COOKIE, seconds=SESSION_SECONDS)
+            server.serve(collector, listener, grpc_port, on_ready)
+    except CannotStart as error:
+        raise Refusal(str(error)) from None
+
+
+COMMANDS = [serve, demo, token]

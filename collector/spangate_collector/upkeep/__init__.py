@@ -1,0 +1,1 @@
+"""Work on what is already stored: billing once, retention, erasure and repricing."""

@@ -1,0 +1,56 @@
+"""Deleting what is older than the user wants kept. Days are UTC, and one goes once all of it is past the period."""
+
+from datetime import UTC, datetime, timedelta
+
+from spangate_collector.config import Retention
+from spangate_collector.store.database import Database
+
+_TIMES = {"spans": "start_time", "events": "time", "contents": "day"}
+
+
+def _kept(column: str, condition: str) -> str:
+    """SQL for a JSON object with only those of its members, `kv`, that meet the condition."""
+    members = f"arrayFilter(kv -> {condition}, JSONExtractKeysAndValuesRaw({column}))"
+    return (
+        f"concat('{{', arrayStringConcat(arrayMap(kv -> concat(toJSONString(kv.1), ':', kv.2), {members}), ','), '}}')"
+    )
+
+
+# An attribute that we do not know may be anybody's words, so only numbers and our own figures stay.
+_FIGURES = _kept("attributes", "match(kv.2, '^[-0-9tf]') OR match(kv.1, '^spangate[.](usage|prefix|cache|result)[.]')")
+_NO_CONTENT = f"content_fields = [], content_hashes = [], attributes = {_FIGURES}"
+_EXPIRE = {
+    "spans": (
+        f"{_NO_CONTENT}, content_state = 'expired', error_message = '', "
+        f"""details = {_kept("details", "kv.1 = 'corrected'")}""",
+        "content_state != 'expired'",
+    ),
+    "events": (_NO_CONTENT, f"notEmpty(content_hashes) OR (attributes != '' AND attributes != {_FIGURES})"),
+}
+
+
+def apply_retention(database: Database, retention: Retention) -> None:
+    if retention.days is not None:
+        for table in _TIMES:
+            _drop_days(database, table, retention.days)
+    if retention.content_days is not None:
+        for table, (changes, unexpired) in _EXPIRE.items():
+            for day in _days_past(database, table, retention.content_days, unexpired):
+                with database.rewriting:
+                    database.upkeep.execute(
+                        f"ALTER TABLE {table} UPDATE {changes} IN PARTITION ID '{day}' WHERE {unexpired}"
+                    )
+        _drop_days(database, "contents", retention.content_days)
+
+
+def _drop_days(database: Database, table: str, days: int) -> None:
+    for day in _days_past(database, table, days, "true"):
+        with database.rewriting:
+            database.upkeep.execute(f"ALTER TABLE {table} DROP PARTITION ID '{day}'")
+
+
+def _days_past(database: Database, table: str, days: int, condition: str) -> list[int]:
+    """As partition ids, which are the numbers `YYYYMMDD`."""
+    time = _TIMES[table]
+    sql = f"SELECT DISTINCT toYYYYMMDD({time}) AS id FROM {table} WHERE {time} < {{cutoff:Date}} AND ({condition})"
+    return [row["id"] for row in database.upkeep.rows(sql, {"cutoff": datetime.now(UTC).date() - timedelta(days)})]

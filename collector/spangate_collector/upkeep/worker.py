@@ -1,0 +1,78 @@
+"""The background jobs, which only the leading collector runs."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from spangate_collector.config import Retention
+from spangate_collector.errors import Unavailable
+from spangate_collector.store.database import Database
+from spangate_collector.upkeep.billing import mark_repeats
+from spangate_collector.upkeep.retention import apply_retention
+from spangate_collector.upkeep.roster import Alone
+
+BILLING_SECONDS = 0.5
+RETENTION_SECONDS = 600.0
+
+_RETRY_SECONDS = 2.0
+_STEP_US = 30_000_000
+
+_logger = logging.getLogger("spangate_collector")
+
+
+class Follower:
+    """Gives `job` every period of ingest time once, in order. It resumes after a restart, and sees late spans."""
+
+    def __init__(self, name: str, job: Callable[[Database, int, int], bool], database: Database, roster: Alone) -> None:
+        self._name, self._job, self._database, self._roster = name, job, database, roster
+        self._position: int | None = None
+
+    def catch_up(self) -> None:
+        if self._position is not None and not self._roster.may_have_rows_after(self._position):
+            return
+        upkeep, settled = self._database.upkeep, self._roster.settled_us()
+        (cursor,) = upkeep.rows(
+            "SELECT max(position_us) AS us FROM cursors WHERE job = {job:String}", {"job": self._name}
+        )
+        position = max(cursor["us"], self._position or 0)
+        sql = """
+            SELECT toUnixTimestamp64Micro(minOrNull(ingested_at)) AS us FROM spans
+            WHERE ingested_at > fromUnixTimestamp64Micro({after:Int64})
+        """
+        while position < settled:
+            # A backlog is taken in steps, from where its rows begin, so that no step needs much memory.
+            first = upkeep.rows(sql, {"after": position})[0]["us"] if settled - position > _STEP_US else position
+            until = settled if first is None else min(first + _STEP_US, settled)
+            if self._job(self._database, position, until):
+                upkeep.execute("INSERT INTO cursors SELECT {job:String}, {us:Int64}", {"job": self._name, "us": until})
+            self._position = position = until
+
+
+class Worker:
+    def __init__(self, database: Database, roster: Alone, retention: Retention) -> None:
+        self._roster = roster
+        self._stopped = threading.Event()
+        jobs = [(Follower("billing", mark_repeats, database, roster).catch_up, BILLING_SECONDS)]
+        if retention.days or retention.content_days:
+            jobs.append((lambda: apply_retention(database, retention), RETENTION_SECONDS))
+        self._threads = [threading.Thread(target=self._repeat, args=job, name="upkeep", daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        self._stopped.set()
+        for thread in self._threads:
+            thread.join(30)
+
+    def _repeat(self, job: Callable[[], None], seconds: float) -> None:
+        pause, failing = 0.0, False
+        while not self._stopped.wait(pause):
+            pause = min(seconds, _RETRY_SECONDS)
+            try:
+                if self._roster.is_leader:
+                    job()
+                    pause, failing = seconds, False
+            except Exception as error:
+                if not failing:
+                    _logger.error("background work failed: %s", error, exc_info=not isinstance(error, Unavailable))
+                pause, failing = _RETRY_SECONDS, True
