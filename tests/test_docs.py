@@ -3,6 +3,7 @@
 import json
 import re
 
+from spangate_collector.config import load_config
 from tests.support.processes import ROOT, run_program
 from tests.support.providers import message
 from tests.support.sink import Sink
@@ -24,3 +25,10 @@ def test_the_python_examples_run(api, tmp_path):
 def test_links_lead_to_files():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_yaml_examples_are_valid_settings(tmp_path):
+    examples = [example for page in PAGES for example in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
+    (tmp_path / "config.yaml").write_text("".join(examples))
+    config = load_config(tmp_path / "config.yaml")
+    assert (len(config.prices), config.retention.content_days) == (2, 30)

@@ -1,9 +1,11 @@
 """The collector's settings: a YAML file, and `SPANGATE_*` variables, which win and are the place for secrets."""
 
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
+from dateutil.parser import parse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -23,8 +25,33 @@ def _tokens(given: Any) -> Any:
     return tokens
 
 
+def _with_dates(rule: Any) -> Any:
+    """A rule without its empty fields, and with its dates read however they are spelled."""
+    if not isinstance(rule, dict):
+        return rule
+    given = {name: value for name, value in rule.items() if value not in (None, "")}
+    return given | {name: _date(name, str(given[name])) for name in ("since", "until") if name in given}
+
+
+def _date(name: str, text: str) -> date:
+    # Two defaults show up a missing part, and both orders an ambiguous one. After a year, the month comes first.
+    orders = (False,) if text[:4].isdigit() else (False, True)
+    try:
+        readings = {
+            parse(text, dayfirst=order, default=datetime(2000 + n, n, n, tzinfo=UTC)).date()
+            for order in orders
+            for n in (1, 3)
+        }
+    except (ValueError, OverflowError):
+        readings = set()
+    if len(readings) != 1:
+        raise ValueError(f"{name}: {text!r} is not clearly one date; write it like 2027-01-31")
+    return readings.pop()
+
+
 Tokens = Annotated[list[SecretStr], NoDecode, BeforeValidator(_tokens)]
-Days = Annotated[int, Field(ge=1, le=10_000, strict=True)]
+Days = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(lambda days: str(days))]
+"""Read as text, so that `yes` is not taken for one day."""
 
 
 class Retention(BaseModel):
@@ -49,7 +76,7 @@ class Config(BaseSettings):
     clickhouse: SecretStr | None = None
     cluster: str | None = None
     retention: Retention = Retention()
-    prices: list[PriceRule] = []
+    prices: list[Annotated[PriceRule, BeforeValidator(_with_dates)]] = []
 
     @classmethod
     def settings_customise_sources(
@@ -82,7 +109,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def load_config(path: Path | None) -> Config:
-    """Errors never quote a value, since it may be a secret."""
+    """Errors never quote a token or a URL."""
     try:
         document = yaml.load(path.read_bytes(), _Loader) if path else None
     except OSError as error:

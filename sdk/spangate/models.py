@@ -59,6 +59,13 @@ class Score(Model):
     explanation: Any = None
 
 
+class Event(Model):
+    """One of a span's own OpenTelemetry events, such as an exception."""
+
+    name: str
+    attributes: dict[str, Any]
+
+
 class Span(Model):
     trace_id: str
     span_id: str
@@ -124,6 +131,9 @@ class Span(Model):
     query: Any = None
     documents: Any = None
     scores: list[Score] = []
+    events: list[Event] = []
+    linked_trace_ids: list[str] = []
+    """For the SDK's spans, the application's own OpenTelemetry trace."""
     attributes: dict[str, Any]
     """Every attribute that has no field of its own."""
 

@@ -16,6 +16,15 @@ def test_a_file_as_editors_save_it(tmp_path, monkeypatch, saved):
     assert (config.retention.days, str(config.prices[0].input), len(config.read_tokens)) == (30, "0.5", 2)
 
 
+@pytest.mark.parametrize("since", ["2027-01-31", "2027/01/31", "31.01.2027", "1/31/2027", "31 Jan 2027"])
+def test_a_date_in_any_clear_spelling(tmp_path, since):
+    (tmp_path / "config.yaml").write_text(
+        f"retention: {{days: '7'}}\nprices: [{{model: x, input: 1, until: , since: {since}}}]"
+    )
+    config = load_config(tmp_path / "config.yaml")
+    assert (config.prices[0].since.isoformat(), config.retention.days) == ("2027-01-31", 7)
+
+
 def test_by_default_everything_is_kept(tmp_path):
     (tmp_path / "config.yaml").write_text("retention:\n")
     assert dict(load_config(tmp_path / "config.yaml").retention) == {"days": None, "content_days": None}
@@ -33,6 +42,8 @@ def test_by_default_everything_is_kept(tmp_path):
         ("prices: [{model: x}]", "prices: entry 1: give an `input` price"),
         ("prices: [{model: x, input: '1,5'}]", "prices: entry 1: input: Input should be a valid decimal"),
         ("prices: [{model: x, input: 1, discount_percent: 5}]", "not both"),
+        ("prices: [{model: x, input: 1, since: 01/02/2027}]", "since: '01/02/2027' is not clearly one date"),
+        ("prices: [{model: x, input: 1, until: March 2027}]", "until: 'March 2027' is not clearly one date"),
         ("admin_tokens: [hunter2]", "at least 16"),
         (f"read_tokens: [hunter2{'x' * 16}]\ningest_tokens: [hunter2{'x' * 16}]", "only one role"),
         ("days = 3", "should hold YAML settings"),

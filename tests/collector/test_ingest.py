@@ -47,6 +47,8 @@ def test_the_stock_exporter(collector, stored):
         raise KeyError("missing")
     found = stored.span()
     assert (found.kind, found.finish, found.attributes) == ("other", "error", {"n": [1, 2]})
+    assert [(event.name, event.attributes["exception.type"]) for event in found.events] == [("exception", "KeyError")]
+    assert "Traceback" in http.get(f"{collector.url}/traces/{found.trace_id}").text
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,9 @@ def test_import_reads_files_as_they_are_saved(collector, stored, tmp_path):
     [
         (b'{"data": []}', "has no resourceSpans"),
         (b'{"resourceSpans": []}\n{"resourceSpans": [', "line 2"),
-        (b"name,cost\na,1", "neither OTLP JSON nor OTLP protobuf"),
+        (b"name,cost\na,1", "it starts with 'name,cost"),
+        (b"\x00\x00\x00\x09cut", "neither OTLP JSON nor OTLP protobuf"),
+        (b"", "is empty"),
     ],
 )
 def test_import_names_what_is_wrong(collector, tmp_path, content, reason):

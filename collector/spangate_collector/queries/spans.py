@@ -3,10 +3,13 @@
 from typing import Any
 
 import orjson
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
 
 from spangate.messages import add_tool_calls
-from spangate.models import Score, Span, TraceDetail
+from spangate.models import Event, Score, Span, TraceDetail
 from spangate.prices import PICODOLLARS
+from spangate_collector.ingest.values import attributes_of
 from spangate_collector.queries.contents import content_of, read_contents
 from spangate_collector.queries.events import content_keys, events_of
 from spangate_collector.queries.summaries import IN_TRACES, add_previews, locate, read_summaries
@@ -34,7 +37,7 @@ _FIGURES = f"""
     toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
     tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *_STAMPS.values()))}
 """
-_CONTENT = "attributes, content_fields, content_hashes"
+_CONTENT = "attributes, details, content_fields, content_hashes"
 
 
 def read_trace(database: Database, trace_id: str, *, content: bool) -> TraceDetail | None:
@@ -100,6 +103,12 @@ def _spans(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
         )
         content["scores"] = [_score(event, contents) for event in own if event["score_name"]]
         content.pop("explanation", None)
+        if b'"events"' in row["details"] or b'"links"' in row["details"]:
+            sent = ParseDict(orjson.loads(row["details"]), OtlpSpan(), ignore_unknown_fields=True)
+            content["events"] = [
+                Event(name=event.name, attributes=attributes_of(event.attributes)) for event in sent.events
+            ]
+            content["linked_trace_ids"] = [link.trace_id.hex() for link in sent.links]
         # Set without validation, which would copy each message once for every turn that repeats it.
         spans.append(_span(row).model_copy(update=content))
     add_tool_calls(spans)

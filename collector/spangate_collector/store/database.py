@@ -89,10 +89,10 @@ class Database(Connections):
         settings = _SETTINGS | (cluster.SETTINGS if location.cluster else {})
         with ExitStack() as opened:
 
-            def connect(count: int, seconds: int, database: str | None = location.database) -> list[Client]:
+            def connect(count: int, seconds: int, database: str | None = location.database, **own: int) -> list[Client]:
                 clients = []
                 for _ in range(count):
-                    clients.append(location.connect(settings | {"max_execution_time": seconds}, seconds + 5))
+                    clients.append(location.connect(settings | own | {"max_execution_time": seconds}, seconds + 5))
                     opened.callback(clients[-1].close)
                     clients[-1].database = database
                 return clients
@@ -102,7 +102,8 @@ class Database(Connections):
                 outside = Connections(connect(1, QUERY_SECONDS, None), location)
                 outside.execute(f"CREATE DATABASE IF NOT EXISTS {location.database}")
                 self.ingest = Connections(connect(1, QUERY_SECONDS), location)
-                self.upkeep = Connections(connect(4, _UPKEEP_SECONDS), location)
+                # These poll all day, and would fill a server's query log.
+                self.upkeep = Connections(connect(4, _UPKEEP_SECONDS, log_queries=0), location)
                 """For background work, and for changes that take as long as the history that they cover."""
                 self.schema_version = migrate(self.upkeep)
                 super().__init__(connect(_READERS, QUERY_SECONDS), location)

@@ -69,7 +69,11 @@ def _requests(file: io.BufferedReader, path: Path) -> Iterator[tuple[Signal, Dec
     # Protobuf starts with a line feed too, and its next byte may be a brace, but control characters soon follow.
     if start.lstrip().startswith(("{", "[")) and not any(ord(character) < 9 for character in start):
         yield from _json_requests(io.TextIOWrapper(file, encoding), path)
-    elif head.strip():
+    elif not head.strip():
+        raise BadInput(f"{path} is empty")
+    elif min(head) >= ord("\t") and not head.startswith(b"\n"):
+        raise BadInput(f"{path} is text, but not OTLP JSON: it starts with {start.lstrip()[:20]!r}, not with a brace")
+    else:
         yield from _protobuf_requests(file, path)
 
 

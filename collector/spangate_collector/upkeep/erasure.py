@@ -34,9 +34,6 @@ def erase(database: Database, writer: Writer, roster: Alone, erasure: Erasure) -
 
 def _erase_traces(database: Database, writer: Writer, spared: str, parameters: dict[str, Any], erased: Erased) -> None:
     rows = database.upkeep.rows
-    # A mutation runs on each replica by itself, so it takes values and no subquery.
-    listed = "hex(trace_id) IN {upper_ids:Array(String)}"
-    parameters["upper_ids"] = [trace_id.upper() for trace_id in parameters["trace_ids"]]
     doomed_spans = f"trace_id IN {TRACES} AND NOT ({spared})"
     doomed_events = f"""
         (trace_id IN {TRACES} AND {_KEY} NOT IN (SELECT {_KEY} FROM spans WHERE trace_id IN {TRACES} AND ({spared})))
@@ -68,9 +65,15 @@ def _erase_traces(database: Database, writer: Writer, spared: str, parameters: d
         erased.contents += len(hashes)
         doomed_digests = f"SELECT hex(digest) AS id FROM events WHERE toYYYYMMDD(time) = {day} AND ({doomed_events})"
         _delete(database, "events", day, "digest", [row["id"].decode() for row in rows(doomed_digests, parameters)])
+    # A mutation runs on each replica by itself, and its text stays on disk. So it gets ids: no subquery, and no name.
+    kept = rows(f"SELECT DISTINCT {_KEY} AS id FROM spans WHERE trace_id IN {TRACES} AND ({spared})", parameters)
+    ids = {
+        "traces": [trace_id.upper() for trace_id in parameters["trace_ids"]],
+        "kept": [row["id"].decode() for row in kept],
+    }
+    listed = f"hex(trace_id) IN {{traces:Array(String)}} AND {_KEY} NOT IN {{kept:Array(String)}}"
     for row in rows(f"SELECT DISTINCT toYYYYMMDD(start_time) AS day FROM spans WHERE {doomed_spans}", parameters):
-        sql = f"ALTER TABLE spans DELETE IN PARTITION ID '{row['day']}' WHERE {listed} AND NOT ({spared})"
-        database.upkeep.execute(sql, parameters)
+        database.upkeep.execute(f"ALTER TABLE spans DELETE IN PARTITION ID '{row['day']}' WHERE {listed}", ids)
     erased.traces += found["traces"]
     erased.spans += found["spans"]
 

@@ -49,7 +49,7 @@ def timestamp(moment: datetime) -> str:
 def ago(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     if not -60 < seconds < 86400:
-        return f"{moment:%Y-%m-%d %H:%M}"
+        return f"{moment:%Y-%m-%d}"
     return (
         "just now"
         if seconds < 60

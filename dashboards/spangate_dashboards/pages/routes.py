@@ -79,7 +79,9 @@ def add_pages(app: FastAPI, reader: Reader, status: Callable[[], Status]) -> Non
         if trace is None:
             return _missing(request, "trace")
         rows = waterfall(trace)
-        selected = selected or reader.span(trace_id, rows[0].span.span_id)
+        # Frameworks put plain spans, which have little to show, above their agents.
+        first = next((row.span for row in rows if row.span.kind != "other"), rows[0].span)
+        selected = selected or reader.span(trace_id, first.span_id)
         last_call = last_call_under(selected, trace) if selected and selected.kind == "agent" else None
         conversation = reader.span(trace_id, last_call.span_id) if last_call else None
         template = "span.html" if part == "span" else "trace.html"

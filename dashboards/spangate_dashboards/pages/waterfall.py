@@ -60,4 +60,8 @@ def last_call_under(agent: Span, trace: TraceDetail) -> Span | None:
 def short_name(name: str) -> str:
     """A span's name without the operation that it starts with, which the page shows as an icon."""
     operation, _, rest = name.partition(" ")
-    return rest if rest and operation in ("invoke_agent", "execute_tool", "retrieval", "chat") else name
+    return (
+        rest
+        if rest and operation in ("invoke_agent", "execute_tool", "retrieval", "chat", "generate_content")
+        else name
+    )

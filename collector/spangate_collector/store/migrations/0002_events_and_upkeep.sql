@@ -7,6 +7,11 @@ ALTER TABLE spans ADD INDEX IF NOT EXISTS by_end toUnixTimestamp64Nano(start_tim
 
 ALTER TABLE spans ADD INDEX IF NOT EXISTS by_user user_id TYPE bloom_filter(0.01) GRANULARITY 1;
 
+-- Erased data stays in replaced parts until they are cleaned up, which by default can take five minutes and more.
+ALTER TABLE spans MODIFY SETTING cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+
+ALTER TABLE contents MODIFY SETTING cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+
 -- Content and evaluation results that arrived apart from their span. They are joined to it when it is read.
 CREATE TABLE IF NOT EXISTS events
 (
@@ -37,7 +42,8 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toDate(time)
 ORDER BY (time, trace_id, digest)
 PRIMARY KEY time
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 -- The most spans that each process of the SDK has said it lost.
 CREATE TABLE IF NOT EXISTS drops (service String, instance String, spans UInt64)
