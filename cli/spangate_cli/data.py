@@ -128,7 +128,7 @@ def unpriced(client: "Client", **period: Any) -> Report:
     """List the models whose calls have no price, and why."""
     found = client.unpriced(**period)
     lines = [
-        f"{row.calls:>9,}  {row.model or 'unnamed'} at {row.server or row.provider or 'an unnamed server'}: {row.reason}"
+        f"{row.calls:>9,}  {row.model or 'unnamed'} at {row.server or row.provider or 'no named server'}: {row.reason}"
         for row in found.models
     ]
     return found.model_dump(mode="json"), "\n".join(lines) or "Every call that succeeded has a price."

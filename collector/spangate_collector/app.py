@@ -1,11 +1,13 @@
 """The collector as one FastAPI application over one store."""
 
+import json
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
 
 from spangate import __version__
 from spangate.models import Status
@@ -78,11 +80,13 @@ class Collector:
             # FastAPI's documentation pages load their scripts from a CDN, so the built-in pages have one instead.
             docs_url=None,
             redoc_url=None,
+            redirect_slashes=False,
             # Its own telemetry would follow the host's OTEL_* variables to somebody else's endpoint.
             telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         )
         app.add_middleware(Guard, self.access, self.intake)
         app.add_exception_handler(CollectorError, _explain)
+        app.add_exception_handler(RequestValidationError, _explain_mistakes)
         for routes in (otlp_routes(self.intake), api_routes(self.queries), operation_routes(self)):
             app.include_router(routes)
         return app
@@ -90,3 +94,9 @@ class Collector:
 
 def _explain(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, getattr(error, "status", 500))
+
+
+def _explain_mistakes(request: Request, error: Any) -> Response:
+    """Like FastAPI's own answer, without the input, which may not be text at all."""
+    mistakes = [{key: mistake[key] for key in ("type", "loc", "msg")} for mistake in error.errors()]
+    return Response(json.dumps({"detail": mistakes}), 422, media_type="application/json")

@@ -21,7 +21,7 @@ from spangate_collector.store.location import Folder
 from spangate_dashboards.pages import add_pages
 from tests.collector.test_dialects import CALLS, TOOLS
 from tests.support.local import client_of, post, post_request
-from tests.support.otlp import PROTOBUF, call, event, logs, request, span
+from tests.support.otlp import PROTOBUF, call, event, http, logs, request, span
 
 SOURCE = "".join(path.read_text() for path in sorted(Path(dialects.__file__).parent.glob("*.py")))
 KEYS = sorted(
@@ -162,3 +162,15 @@ def test_too_many_spans_are_refused(local):
     body = otlp._Outline(items=[{"items": [{"items": [b""] * 3_000_000}]}]).SerializeToString()
     response = client_of(local).post("/v1/traces", content=body, headers=PROTOBUF)
     assert (response.status_code, b"100,000 spans" in response.content) == (413, True)
+
+
+@pytest.mark.parametrize("body", [rb'{"user_id": "\ud800"}', b'{"user_id": NaN}', b"\xff\xfe", rb'{"\ud800": 1}'])
+@pytest.mark.parametrize("media_type", ["application/json", "text/plain"])
+def test_an_unreadable_erasure_is_refused(embedded_collector, body, media_type):
+    response = http.post(f"{embedded_collector.url}/api/erase", content=body, headers={"content-type": media_type})
+    assert response.status_code in (400, 422)
+
+
+def test_a_span_with_too_many_events_is_left_out():
+    body = request("shop", span(events=[{"name": "gen_ai.choice"}] * (MAX_ATTRIBUTES + 1)), span()).SerializeToString()
+    assert convert(otlp.TRACES, body, otlp.PROTOBUF).rejected == {"it has more than 20,000 events and links": 1}

@@ -79,6 +79,32 @@ CALLS = {
         "ai.usage.cachedInputTokens": 12_000,
         "ai.response.providerMetadata": json.dumps({"anthropic": {"cacheCreationInputTokens": 500}}),
     },
+    "vercel 5, relayed": {
+        **VERCEL,
+        "ai.model.provider": "gateway",
+        "ai.usage.inputTokens": 1000,
+        "ai.usage.cachedInputTokens": 12_000,
+        "ai.response.providerMetadata": json.dumps({"anthropic": {"cacheCreationInputTokens": 500}}),
+    },
+    "reasoning outside output": {
+        **STANDARD,
+        **WHO,
+        "gen_ai.usage.output_tokens": 100,
+        "gen_ai.usage.reasoning.output_tokens": 200,
+    },
+    "reasoning outside, by the total": {
+        **STANDARD,
+        **WHO,
+        "gen_ai.usage.output_tokens": 200,
+        "gen_ai.usage.reasoning_tokens": 100,
+        "gen_ai.usage.total_tokens": 13_800,
+    },
+    "reasoning inside output": {
+        **STANDARD,
+        **WHO,
+        "gen_ai.usage.reasoning_tokens": 100,
+        "gen_ai.usage.total_tokens": 13_800,
+    },
     "vercel 6": {
         **VERCEL,
         "ai.usage.inputTokens": 13_500,

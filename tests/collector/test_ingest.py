@@ -125,3 +125,15 @@ def test_concurrent_senders_that_each_retry_are_all_stored_once(collector, store
         list(pool.map(lambda one: send(collector.url, stored.service, one), calls * 2))
     totals = stored.totals()
     assert (totals.spans, totals.input_tokens, totals.cost_usd) == (40, 40 * 13_000, 0.046)
+
+
+def test_no_address_under_v1_is_a_redirect_and_metrics_are_declined(collector, stored):
+    body = request(stored.service, call()).SerializeToString()
+    assert http.post(f"{collector.url}/v1/traces/", content=body, headers=PROTOBUF).status_code == 200
+    assert stored.totals().spans == 1
+    for method, path, status in (("GET", "traces", 405), ("POST", "spans", 404)):
+        response = http.request(method, f"{collector.url}/v1/{path}", headers=PROTOBUF)
+        assert (response.status_code, "/v1/traces" in Status.FromString(response.content).message) == (status, True)
+    metrics = {"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"gauge": {"dataPoints": [{}, {}]}}]}]}]}
+    declined = {"rejectedDataPoints": "2", "errorMessage": "metrics are not stored"}
+    assert http.post(f"{collector.url}/v1/metrics", json=metrics).json() == {"partialSuccess": declined}

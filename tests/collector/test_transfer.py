@@ -9,9 +9,10 @@ import pytest
 
 import spangate
 from spangate._delivery.spool import Spool
+from spangate.models import ExportQuery
 from spangate_collector.ingest import otlp
 from spangate_collector.store import scan
-from spangate_collector.transfer import backup
+from spangate_collector.transfer import backup, export
 from tests.support import local as in_process
 from tests.support.otlp import SECOND, call, event, logs, request, send, send_logs, span
 from tests.support.processes import ROOT, Server, spangate_command
@@ -149,3 +150,14 @@ def test_data_from_every_earlier_format_opens_whole(archive, tmp_path):
         spangate.init(server.url)
         assert spangate.flush(30)
         assert server.client.traces(service="spooled").traces[0].output_preview == "shipped"
+
+
+def test_export_reads_content_a_little_at_a_time_and_follows_response_ids(local, monkeypatch):
+    monkeypatch.setattr(export, "_CONTENT_BYTES", 2500)
+    top = span()
+    calls = [call({"gen_ai.response.id": str(number)}, ask=str(number) * 1000, parent=top) for number in range(9)]
+    in_process.post(local, *calls, call())
+    about = [event("gen_ai.evaluation.result", None, {"gen_ai.response.id": name}) for name in ("3", "other")]
+    in_process.post_request(local, logs("judge", *about))
+    *spans, events = export.export_lines(local.database, ExportQuery(trace_id=top.trace_id.hex()))
+    assert ([line.count(b'"spanId"') for line in spans], events.count(b'"eventName"')) == ([3, 3, 3], 1)

@@ -10,7 +10,7 @@ from spangate_collector.app import Collector
 from spangate_collector.config import Config, Retention
 from spangate_collector.upkeep.retention import apply_retention
 from tests.support.local import all_content, client_of, count, post, post_request, totals
-from tests.support.otlp import SECOND, call, event, key_values, logs, span
+from tests.support.otlp import SECOND, call, event, key_values, logs, request, span
 from tests.support.processes import eventually
 
 SYSTEM = {"gen_ai.system_instructions": json.dumps([{"type": "text", "content": "A shared prompt"}])}
@@ -93,6 +93,34 @@ def test_a_run_that_serves_several_users_keeps_the_others(local):
     client_of(local).post("/api/erase", json={"user_id": "ann"})
     assert [user for user in ("ann", "bob") if f"of {user}" in everything(local)] == ["bob"]
     assert local.queries.traces(TraceQuery(user_id="bob")).traces[0].totals.spans == 1
+
+
+def test_erasure_reaches_twins_earlier_versions_and_labels_on_logs_and_resources(local):
+    same = {"gen_ai.response.id": "r"}
+    theirs = span("their request", seconds=9)
+    post(local, theirs, call(same, ask="private twin", parent=theirs), scope="other")
+    post(local, call(same, ask="same id, another hour", start=days_ago(0) - 3600 * SECOND), scope="other")
+    ours = call({**same, "user.id": "ann"}, ask="private first version")
+    later = call(
+        {**same, "user.id": "ann"},
+        ask="private",
+        start=ours.start_time_unix_nano,
+        seconds=2,
+        trace_id=ours.trace_id,
+        span_id=ours.span_id,
+    )
+    post(local, ours, later)
+    post(local, logged := call(ask="private logged"))
+    post_request(local, logs("shop", event("gen_ai.user.message", logged, {"user.id": "ann"}, "private event")))
+    by_resource = request("shop", call(ask="private resource"))
+    by_resource.resource_spans[0].resource.attributes.extend(key_values({"user.id": "ann"}))
+    post_request(local, by_resource)
+    assert client_of(local).post("/api/erase", json={"user_id": "ann"}).json()["spans"] == 4
+    assert ("private" in everything(local), "another hour" in everything(local), totals(local).spans) == (
+        False,
+        True,
+        2,
+    )
 
 
 def test_unpriced_models_are_listed_and_repricing_reaches_history(location):

@@ -59,7 +59,8 @@ class Intake:
             await asyncio.wait_for(asyncio.wrap_future(written), WRITE_SECONDS)
         except TimeoutError:
             raise Unavailable("the store is slow") from None
-        self._accepted[signal.name] += len(accepted.rows.spans if signal is otlp.TRACES else accepted.rows.events)
+        if stored := accepted.rows.spans if signal is otlp.TRACES else accepted.rows.events:
+            self._accepted[signal.name] += len(stored)
         self._rejected.update(accepted.rejected)
         response = signal.response()
         if accepted.rejected:

@@ -6,6 +6,7 @@ import orjson
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from spangate.jsontext import loads
@@ -16,7 +17,7 @@ PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 
 MAX_RECORDS = 100_000
-TOO_MANY = f"a request may hold at most {MAX_RECORDS:,} spans or log records; send smaller batches"
+TOO_MANY = f"a request may hold at most {MAX_RECORDS:,} spans or events; send smaller batches"
 
 _SMALL_BYTES = 4 << 20
 DECODE_ERRORS = (
@@ -62,6 +63,15 @@ LOGS = Signal(
     ("resource_logs", "scope_logs", "log_records"),
     "rejected_log_records",
 )
+METRICS = Signal(
+    "metrics",
+    metrics.ExportMetricsServiceRequest,
+    metrics.ExportMetricsServiceResponse,
+    ("resource_metrics", "scope_metrics", "metrics"),
+    "rejected_data_points",
+)
+"""Not stored. Senders often export every signal, and are told so in a way that they do not retry."""
+SIGNALS = (TRACES, LOGS, METRICS)
 
 
 class Decoded(NamedTuple):

@@ -14,6 +14,8 @@ _NAMES = {
     "scope_spans": ("scopeSpans", "instrumentationLibrarySpans", "instrumentation_library_spans"),
     "resource_logs": ("resourceLogs",),
     "scope_logs": ("scopeLogs", "instrumentationLibraryLogs"),
+    "resource_metrics": ("resourceMetrics",),
+    "scope_metrics": ("scopeMetrics",),
     "log_records": ("logRecords",),
 }
 

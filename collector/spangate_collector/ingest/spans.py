@@ -33,10 +33,12 @@ _RARE_FIELDS = (
 )
 
 
-def span_row(span: Span, shared: Row, keeper: Keeper, prices: PriceTable) -> Row:
+def span_row(span: Span, shared: Row, labels: dict[str, str], keeper: Keeper, prices: PriceTable) -> Row:
     row = _identity(span, shared)
     sent = attributes_of(span.attributes)
     standard, own_content = translate(sent, shared["scope_name"])
+    if labels:
+        standard = {**labels, **standard}
     row["kind"] = kind = kind_of(standard)
     columns = SPAN_COLUMNS
     if kind == "model":

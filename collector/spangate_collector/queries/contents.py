@@ -1,6 +1,6 @@
 """Reading content back by its hash."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -11,10 +11,11 @@ from spangate_collector.store.columns import ContentKey, Row
 from spangate_collector.store.database import Database
 
 _HASHES_A_QUERY = 2000
+_ANY_SIZE = 2**62
 _MAX_DEPTH = 100
 
-_READ = """
-SELECT hash, body FROM contents
+_WANTED = """
+FROM contents
 WHERE day IN (SELECT toDate(toInt32(arrayJoin({days:Array(UInt16)}))))
     AND hash IN (SELECT toFixedString(unhex(arrayJoin({hashes:Array(String)})), 16))
     AND length(body) <= {max_bytes:UInt64}
@@ -25,17 +26,23 @@ def read_contents(
     database: Database,
     keys: Iterable[ContentKey],
     *,
-    max_bytes: int = 2**62,
+    max_bytes: int = _ANY_SIZE,
     parse: Callable[[bytes], Any] | None = None,
 ) -> dict[bytes, Any]:
     """Each piece by its hash. Spans that share a piece share the object."""
+    return {row["hash"]: (parse or _parse)(row["body"]) for row in _rows(database, "body", keys, max_bytes)}
+
+
+def read_sizes(database: Database, keys: Iterable[ContentKey]) -> dict[bytes, int]:
+    return {row["hash"]: row["size"] for row in _rows(database, "length(body) AS size", keys, _ANY_SIZE)}
+
+
+def _rows(database: Database, column: str, keys: Iterable[ContentKey], max_bytes: int) -> Iterator[Row]:
     wanted = sorted(set(keys))
-    contents: dict[bytes, Any] = {}
     for start in range(0, len(wanted), _HASHES_A_QUERY):
         days, hashes = zip(*wanted[start : start + _HASHES_A_QUERY], strict=True)
         parameters = {"days": sorted(set(days)), "hashes": [digest.hex() for digest in hashes], "max_bytes": max_bytes}
-        contents.update((row["hash"], (parse or _parse)(row["body"])) for row in database.rows(_READ, parameters))
-    return contents
+        yield from database.rows(f"SELECT hash, {column} {_WANTED}", parameters)
 
 
 def content_of(rows: list[Row], contents: dict[bytes, Any]) -> dict[str, Any]:

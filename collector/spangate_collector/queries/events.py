@@ -38,8 +38,13 @@ def events_of(database: Database, spans: list[Row]) -> list[list[Row]]:
     }
     found: defaultdict[Any, list[Row]] = defaultdict(list)
     for event in database.rows(_EVENTS, parameters):
-        found[(event["trace_id"], event["span_id"]) if any(event["span_id"]) else event["response_id"]].append(event)
-    return [found.get((span["trace_id"], span["span_id"]), []) + found.get(span["response_id"], []) for span in spans]
+        found[event["trace_id"], event["span_id"] if any(event["span_id"]) else event["response_id"]].append(event)
+    return [[event for key in _keys_of(span) for event in found.get(key, ())] for span in spans]
+
+
+def _keys_of(span: Row) -> list[tuple[bytes, bytes]]:
+    by_response = [(trace_id, span["response_id"]) for trace_id in (span["trace_id"], bytes(16)) if span["response_id"]]
+    return [(span["trace_id"], span["span_id"]), *by_response]
 
 
 def content_keys(rows: list[Row], time: str) -> set[ContentKey]:

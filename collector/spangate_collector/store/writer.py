@@ -81,8 +81,8 @@ class Writer:
 
     def insert_rows(self, table: str, data: pa.Table) -> None:
         """Insert rows that have been stored before, as if they were new."""
-        with self._committing:
-            self._insert_stamped(table, data.drop_columns("ingested_at"))
+        with self._stamping() as stamp:
+            self._insert_stamped(table, data.drop_columns("ingested_at"), stamp)
 
     def close(self) -> None:
         with self._changed:
@@ -103,8 +103,8 @@ class Writer:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             group, self._waiting = self._waiting, []
         try:
-            with self._committing:
-                self._commit([rows for rows, _ in group])
+            with self._stamping() as stamp:
+                self._commit([rows for rows, _ in group], stamp)
         except Exception as error:
             _logger.error("could not store spans: %s", error, exc_info=not isinstance(error, Unavailable))
             full = "NOT_ENOUGH_SPACE" in str(error) or "No space left" in str(error) or "Cannot reserve" in str(error)
@@ -119,7 +119,7 @@ class Writer:
                 done.set_result(None)
         return bool(group)
 
-    def _commit(self, group: list[Rows]) -> None:
+    def _commit(self, group: list[Rows], stamp: pa.Scalar) -> None:
         # Content goes first, so that a crash in between leaves no span pointing at nothing.
         stored = self._stored if self.remembers_content else set()
         if contents := {key: body for rows in group for key, body in rows.contents.items() if key not in stored}:
@@ -128,18 +128,23 @@ class Writer:
                 stored.clear()
             stored.update(contents)
         if events := [event for rows in group for event in rows.events]:
-            self._insert_stamped("events", columns.table_of(events, columns.EVENTS))
+            self._insert_stamped("events", columns.table_of(events, columns.EVENTS), stamp)
         if drops := [drop for rows in group for drop in rows.drops]:
             self._database.ingest.insert("drops", columns.table_of(drops, columns.DROPS))
         if spans := [span for rows in group for span in rows.spans]:
-            self._insert_stamped("spans", columns.table_of(spans, columns.SPANS))
+            self._insert_stamped("spans", columns.table_of(spans, columns.SPANS), stamp)
             mark_repeated_results(self._database, {span["result_id"] for span in spans if span.get("result_id")})
 
-    def _insert_stamped(self, table: str, data: pa.Table) -> None:
-        with self._clock:
-            self._in_flight_us = stamp = self._tick()
-        try:
-            stamps = pa.repeat(pa.scalar(stamp, pa.timestamp("us", "UTC")), len(data))
-            self._database.ingest.insert(table, data.append_column("ingested_at", stamps))
-        finally:
-            self._in_flight_us, self.last_commit_us = None, stamp
+    @contextmanager
+    def _stamping(self) -> Iterator[pa.Scalar]:
+        """One commit at a time. Gives its `ingested_at`."""
+        with self._committing:
+            with self._clock:
+                self._in_flight_us = stamp = self._tick()
+            try:
+                yield pa.scalar(stamp, pa.timestamp("us", "UTC"))
+            finally:
+                self._in_flight_us, self.last_commit_us = None, stamp
+
+    def _insert_stamped(self, table: str, data: pa.Table, stamp: pa.Scalar) -> None:
+        self._database.ingest.insert(table, data.append_column("ingested_at", pa.repeat(stamp, len(data))))

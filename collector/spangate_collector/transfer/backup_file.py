@@ -15,7 +15,8 @@ FORMAT = 1
 CURSOR_HEADER = "Next-Cursor"
 MAX_PAGE_BYTES = 256 << 20
 
-# Content is stored before the spans that use it. So it is read after them, and restored before them.
+# Content is stored before the spans that use it. So a backup reads it after them. A restore writes it after
+# them too, since an erasure in the meantime would remove content that no span uses yet.
 Table = Literal["spans", "events", "drops", "contents"]
 
 _MANIFEST = "manifest.json"
@@ -46,7 +47,7 @@ def restore(client: Client, path: Path) -> Counter[str]:
                 raise BadInput(f"{path} is from a later version of spangate; upgrade the collector first")
             if damaged := archive.testzip():
                 raise BadInput(f"{path} is damaged at {damaged}; nothing was restored")
-            for table in reversed(get_args(Table)):
+            for table in get_args(Table):
                 for name in sorted(
                     name for name in archive.namelist() if name.startswith(f"{table}/") and name.endswith(".parquet")
                 ):

@@ -13,14 +13,20 @@ from spangate_collector.ingest.attributes import CALL_COLUMNS, sent_attributes
 from spangate_collector.ingest.events import BODY, EVENT_COLUMNS
 from spangate_collector.ingest.otlp import Signal
 from spangate_collector.ingest.values import any_value, key_values
-from spangate_collector.queries.contents import read_contents
+from spangate_collector.queries.contents import read_contents, read_sizes
 from spangate_collector.queries.values import in_period
 from spangate_collector.store import scan
-from spangate_collector.store.columns import DAY_NS, Row
+from spangate_collector.store.columns import DAY_NS, ContentKey, Row
 from spangate_collector.store.database import Database
 
 _PAGE_ROWS = 2000
 _LINE_BYTES = 2 << 20
+_CONTENT_BYTES = 32 << 20
+
+_IN_TRACE = "trace_id = toFixedString(unhex({trace_id:String}), 16)"
+_ABOUT_ITS_RESPONSES = f"""
+trace_id = toFixedString('', 16) AND response_id IN (SELECT response_id FROM spans WHERE {_IN_TRACE})
+"""
 
 _Fill = Callable[[Any, Row, dict[bytes, Any]], None]
 
@@ -29,13 +35,27 @@ def export_lines(database: Database, query: ExportQuery) -> Iterator[bytes]:
     for signal, table, time, fill in ((otlp.TRACES, "spans", "start_time", _span), (otlp.LOGS, "events", "time", _log)):
         where, parameters = in_period(query, time)
         if query.trace_id:
-            where += " AND trace_id = toFixedString(unhex({trace_id:String}), 16)"
+            where += f" AND ({_IN_TRACE})" if table == "spans" else f" AND ({_IN_TRACE} OR {_ABOUT_ITS_RESPONSES})"
         if table == "events":
             where += " AND NOT from_span"
         for page in scan.pages(database, table, where, parameters | {"trace_id": query.trace_id or ""}, _PAGE_ROWS):
             rows = page.drop_columns([time, "ingested_at"]).append_column("ns", page[time].cast(pa.int64())).to_pylist()
-            keys = {(row["ns"] // DAY_NS, digest) for row in rows for digest in row["content_hashes"]}
-            yield from _lines(signal, fill, rows, read_contents(database, keys, parse=orjson.loads))
+            for group, keys in _groups(database, rows):
+                yield from _lines(signal, fill, group, read_contents(database, keys, parse=orjson.loads))
+
+
+def _groups(database: Database, rows: list[Row]) -> Iterator[tuple[list[Row], set[ContentKey]]]:
+    """The rows in runs whose content fits in memory, each with that content's keys."""
+    uses = [{(row["ns"] // DAY_NS, digest) for digest in row["content_hashes"]} for row in rows]
+    sizes = read_sizes(database, set().union(*uses))
+    start = size = 0
+    keys: set[ContentKey] = set()
+    for end, used in enumerate(uses, 1):
+        size += sum(sizes.get(digest, 0) for _, digest in used - keys)
+        keys |= used
+        if size > _CONTENT_BYTES or end == len(rows):
+            yield rows[start:end], keys
+            start, size, keys = end, 0, set()
 
 
 def _lines(signal: Signal, fill: _Fill, rows: list[Row], contents: dict[bytes, Any]) -> Iterator[bytes]:

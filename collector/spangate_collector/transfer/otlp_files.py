@@ -31,8 +31,8 @@ class Moved:
     rejected: Counter[str] = field(default_factory=Counter)
 
     def add(self, signal: Signal, count: int) -> None:
-        name = "spans" if signal is otlp.TRACES else "log_records"
-        setattr(self, name, getattr(self, name) + count)
+        self.spans += count * (signal is otlp.TRACES)
+        self.log_records += count * (signal is otlp.LOGS)
 
 
 def import_file(client: Client, path: Path, moved: Moved) -> None:
@@ -97,7 +97,7 @@ def _json_requests(text: io.TextIOWrapper, path: Path) -> Iterator[tuple[Signal,
 
 
 def _signal_of(document: Any, place: str) -> Signal:
-    for signal in (otlp.TRACES, otlp.LOGS):
+    for signal in otlp.SIGNALS:
         if otlp_json.has(document, signal.levels[0]) or document == {}:
             return signal
     raise BadInput(f"{place} is JSON, but has no resourceSpans, batches or resourceLogs")

@@ -9,6 +9,7 @@ from spangate_collector.store.database import Database
 from spangate_collector.upkeep.same_call import Node, nested, twins
 
 _IDS_A_QUERY = 1500
+_MAX_PASSES = 4
 
 _NEW = """
 ingested_at > fromUnixTimestamp64Micro({after:Int64}) AND ingested_at <= fromUnixTimestamp64Micro({until:Int64})
@@ -17,7 +18,7 @@ _END = "toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)"
 # Whatever records the same call as a new span was running at the same time as it, give or take a second.
 _PERIODS = f"""
 SELECT toUnixTimestamp64Nano(min(start_time)) - 1000000000 AS first, max({_END}) + 1000000000 AS last
-FROM spans WHERE {_NEW} GROUP BY toDate(start_time)
+FROM spans WHERE {_NEW} GROUP BY toDate(start_time) ORDER BY first DESC
 """
 _NEAR = f"""
 start_time BETWEEN {moment("first")} - INTERVAL 1 DAY AND {moment("last")} AND {_END} >= {{first:Int64}}
@@ -31,14 +32,17 @@ _SKIP = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
 _NESTING = f"""
 SELECT DISTINCT hex(trace_id) AS id FROM spans
 WHERE {_NEAR} AND kind = 'model' AND scope_name != 'spangate'
-    AND span_id IN (SELECT toFixedString(parent_span_id, 8) FROM spans WHERE {_NEAR} AND parent_span_id != '')
-    AND trace_id IN (SELECT trace_id FROM spans WHERE {_NEW_NEAR})
+    AND (trace_id, span_id) IN (
+        SELECT trace_id, toFixedString(parent_span_id, 8) FROM spans
+        WHERE {_NEAR} AND parent_span_id != '' AND trace_id IN (SELECT trace_id FROM spans WHERE {_NEW_NEAR})
+    )
 {_SKIP}
 """
 _NODE = """
 trace_id, span_id, parent_span_id, toUnixTimestamp64Nano(start_time) AS start_ns, duration_ns, kind, service,
 scope_name, response_id, input_tokens, output_tokens, cost_picodollars IS NOT NULL AS is_priced,
-cache_read_tokens IS NOT NULL AS knows_cache, repeat
+cache_read_tokens IS NOT NULL AS knows_cache, position(attributes, '"spangate.usage.raw"') > 0 AS has_raw_usage,
+if(served_model = '', request_model, served_model) AS model, operation = 'embeddings' AS is_embedding, repeat
 """
 _TRACES = f"""
 SELECT {_NODE} FROM spans FINAL
@@ -71,6 +75,8 @@ def mark_repeats(database: Database, after_us: int, until_us: int) -> bool:
     """Take account of the spans that were ingested in this period. False if there were none."""
     ingested = {"after": after_us, "until": until_us}
     periods = database.upkeep.rows(_PERIODS, ingested)
+    if len(periods) > _MAX_PASSES:  # An import of many days: one pass over them all is quicker than one for each.
+        periods[1:] = [{"first": periods[-1]["first"], "last": max(period["last"] for period in periods[1:])}]
     for period in periods:
         repeats = list({node for node in _repeats(database, ingested | period) if not node.repeat})
         for start in range(0, len(repeats), _IDS_A_QUERY):

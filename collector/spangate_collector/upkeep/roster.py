@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from spangate_collector.errors import Unavailable
-from spangate_collector.store.database import Database
+from spangate_collector.store.database import QUERY_SECONDS, Database
 from spangate_collector.store.writer import Writer
 
 BEAT_SECONDS = 1.0
@@ -46,6 +46,9 @@ class Alone:
     def may_have_rows_after(self, position_us: int) -> bool:
         return self._writer.last_commit_us > position_us
 
+    def wait_for_writes(self) -> None:
+        """Until every other collector has finished the commits that it had begun."""
+
     @contextmanager
     def erasing(self) -> Iterator[None]:
         yield
@@ -73,6 +76,13 @@ class Roster(Alone):
 
     def may_have_rows_after(self, position_us: int) -> bool:
         return True
+
+    def wait_for_writes(self) -> None:
+        now, deadline = self._writer.now_us(), time.monotonic() + QUERY_SECONDS
+        while self.size > 1 and self._settled_us < now:
+            if time.monotonic() > deadline:
+                raise Unavailable("another collector's write has not finished")
+            time.sleep(BEAT_SECONDS / 10)
 
     @contextmanager
     def erasing(self) -> Iterator[None]:

@@ -4,12 +4,14 @@ A span is a repeat when a better span records the same call. "Better" is one fix
 depend on the order of arrival, and the best span of a call is never a repeat.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 # A record with no duration, such as Logfire's result of a stream, is written just after the call that it describes.
 _INSTANT_NS = 10**9
+_MODEL_DECORATION = re.compile(rb"(?:[-@]\d{4}-?\d\d-?\d\d.*|-\d{4}|-latest|-v\d:\d)$")
 
 
 class Node(NamedTuple):
@@ -22,8 +24,11 @@ class Node(NamedTuple):
     service: bytes
     scope_name: bytes
     response_id: bytes
+    model: bytes
+    is_embedding: bool
     input_tokens: int | None
     output_tokens: int | None
+    has_raw_usage: bool
     is_priced: bool
     knows_cache: bool
     repeat: bool
@@ -34,10 +39,13 @@ class Node(NamedTuple):
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Lowest is best: the fullest account of the call, and then the innermost."""
+        """Lowest is best: the fullest account of the call, and then the innermost.
+
+        The size of the counts plays no part, so one instrumentation wins every call that two have recorded.
+        """
         lacks = (self.input_tokens is None, self.output_tokens is None, self.scope_name != b"spangate")
-        detail = (-sum(self.counts), not self.is_priced, not self.knows_cache)
-        return (*lacks, *detail, self.scope_name, self.duration_ns, -self.start_ns, self.span_id)
+        detail = (not self.has_raw_usage, not self.scope_name.startswith(b"com.anthropic."), not self.is_priced)
+        return (*lacks, *detail, not self.knows_cache, self.scope_name, self.duration_ns, -self.start_ns, self.span_id)
 
     @property
     def period(self) -> tuple[int, int]:
@@ -55,10 +63,7 @@ def twins(calls: Iterable[Node]) -> set[Node]:
     repeats = set()
     for key, group in groups.items():
         for first, second in _overlapping(group):
-            # Equal counts in one trace identify a call only where a response id cannot.
-            if first.scope_name != second.scope_name and (
-                len(key) == 2 or not (first.response_id and second.response_id)
-            ):
+            if first.scope_name != second.scope_name and (len(key) == 2 or _may_be_same(first, second)):
                 repeats.add(_worse(first, second))
     return repeats
 
@@ -66,46 +71,54 @@ def twins(calls: Iterable[Node]) -> set[Node]:
 def nested(trace: list[Node]) -> set[Node]:
     """Repeats among one trace's model spans that lie inside one another."""
     by_id = {node.span_id: node for node in trace}
-    inside: defaultdict[Node, list[tuple[Node, bool, bool]]] = defaultdict(list)
-    for call in trace:
-        if call.kind == b"model":
-            for outer, is_direct, is_nearest in _enclosing_calls(call, by_id):
-                inside[outer].append((call, is_direct, is_nearest))
+    nearest: defaultdict[Node, set[Node]] = defaultdict(set)
     repeats = set()
-    for outer, inner in inside.items():
-        nearest = [call for call, _, is_nearest in inner if is_nearest and any(call.counts)]
-        total = tuple(map(sum, zip(*(call.counts for call in nearest), strict=True)))
-        if len(nearest) > 1 and outer.counts == total:
+    for call in (node for node in trace if node.kind == b"model"):
+        for depth, (outer, is_direct) in enumerate(_enclosing_calls(call, by_id)):
+            if depth == 0:
+                nearest[outer].add(call)
+            if repeat := _repeat_of(outer, call, is_direct):
+                repeats.add(repeat)
+    for outer, inner in nearest.items():
+        counts = [call.counts for call in inner - twins(inner) if any(call.counts)]
+        if len(counts) > 1 and outer.counts == tuple(map(sum, zip(*counts, strict=True))):
             repeats.add(outer)
-        else:
-            repeats.update(
-                _worse(outer, call) for call, is_direct, _ in inner if _is_same(outer, call, is_direct, inner)
-            )
     return repeats
 
 
-def _is_same(outer: Node, inner: Node, is_direct: bool, siblings: list[tuple[Node, bool, bool]]) -> bool:
+def _repeat_of(outer: Node, inner: Node, is_direct: bool) -> Node | None:
+    """It looks at these two alone, since a mark is for good and their siblings may have yet to arrive."""
     if any(outer.counts) and outer.counts == inner.counts:
-        return True
+        return _worse(outer, inner)
     # Past a tool or an agent, the inner call is that step's own: some frameworks run tools inside the model's span.
     if not is_direct:
-        return False
+        return None
     if outer.response_id and outer.response_id == inner.response_id:
-        return True
-    if not any(outer.counts):
-        return True
+        return _worse(outer, inner)
+    if not _may_be_same(outer, inner):
+        return None
+    if outer.output_tokens is None or inner.output_tokens is None:
+        return _worse(outer, inner)
     # Instrumentations disagree on whether input includes the cache, but not on output.
-    only_one = sum(is_nearest for _, _, is_nearest in siblings) == 1
-    return only_one and (inner.output_tokens is None or inner.output_tokens == outer.output_tokens)
+    return outer if outer.output_tokens == inner.output_tokens else None
 
 
-def _enclosing_calls(call: Node, by_id: dict[bytes, Node]) -> Iterator[tuple[Node, bool, bool]]:
-    """Each model span above `call`, whether no step lies between them, and whether no other model span does."""
-    node, seen, is_direct, is_nearest = call, {call.span_id}, True, True
+def _may_be_same(first: Node, second: Node) -> bool:
+    """For two spans that share no response id: whether nothing tells them apart."""
+    shorter, longer = sorted((_MODEL_DECORATION.sub(b"", call.model.lower()) for call in (first, second)), key=len)
+    return (
+        not (first.response_id and second.response_id)
+        and first.is_embedding == second.is_embedding
+        and longer.endswith(shorter)
+    )
+
+
+def _enclosing_calls(call: Node, by_id: dict[bytes, Node]) -> Iterator[tuple[Node, bool]]:
+    """Each model span above `call`, nearest first, and whether no step lies between them."""
+    node, seen, is_direct = call, {call.span_id}, True
     while (parent := by_id.get(node.parent_span_id)) and parent.span_id not in seen and len(seen) < 64:
         if parent.kind == b"model":
-            yield parent, is_direct, is_nearest
-            is_nearest = False
+            yield parent, is_direct
         is_direct &= parent.kind in (b"model", b"other")
         seen.add(parent.span_id)
         node = parent

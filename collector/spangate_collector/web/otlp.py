@@ -26,6 +26,19 @@ def otlp_routes(intake: Intake) -> APIRouter:
         """Takes an `ExportLogsServiceRequest`. GenAI content and evaluation events join their spans."""
         return await _receive(intake, otlp.LOGS, request)
 
+    # Never a redirect, which the stock exporter takes for success.
+    @router.api_route(
+        "/{path:path}", methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
+    )
+    async def anything_else(request: Request, path: str) -> Response:
+        signal = next((signal for signal in otlp.SIGNALS if signal.name == path.strip("/")), None)
+        if signal is not None and request.method == "POST":
+            return await _receive(intake, signal, request)
+        error = CollectorError("OTLP is sent by POST to /v1/traces or /v1/logs")
+        error.status, error.grpc_code = (405 if signal else 404), 12
+        intake.count_refusal(error.status)
+        return refusal(error, request)
+
     return router
 
 

@@ -19,6 +19,7 @@ from spangate_collector.ingest.otlp import Signal
 _SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": otlp.TRACES,
     "opentelemetry.proto.collector.logs.v1.LogsService": otlp.LOGS,
+    "opentelemetry.proto.collector.metrics.v1.MetricsService": otlp.METRICS,
 }
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),

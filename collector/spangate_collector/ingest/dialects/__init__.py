@@ -19,7 +19,7 @@ def translate(attributes: Attributes, scope: str) -> tuple[Attributes, frozenset
     keys = tuple(attributes)
     # An instrumentation sets the same keys again and again. Only flattened conversations vary.
     dialects, content = _plan(keys, scope) if len(keys) < 64 else _plan.__wrapped__(keys, scope)
-    if not dialects and _genai.is_tidy(attributes):
+    if not dialects and (scope == "spangate" or _genai.is_tidy(attributes)):
         return attributes, content
     translated = dict(attributes)
     for dialect in dialects or [_genai.DIALECT]:

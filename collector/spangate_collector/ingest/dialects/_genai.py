@@ -19,6 +19,7 @@ from spangate_collector.ingest.dialects._dialect import (
 from spangate_collector.ingest.kinds import kind_of
 
 _COUNT = re.compile(r"([0-9]{1,15})(?:\.0)?")
+_TOTALS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens", "ai.usage.totalTokens")
 CONTENT = frozenset(("gen_ai.prompt", "gen_ai.completion", "gen_ai.output", "gen_ai.tool.args"))
 
 
@@ -31,6 +32,7 @@ def is_tidy(attributes: Attributes) -> bool:
             or not (names.REQUEST_MODEL in attributes or names.RESPONSE_MODEL in attributes)
         )
         and type(get(INPUT_TOKENS, 0)) is type(get(OUTPUT_TOKENS, 0)) is int
+        and not get(REASONING_TOKENS)
         and type(get(names.USER, "")) is type(get(names.SESSION, "")) is str
         and type(get(names.STOP_REASONS)) is not str
         and CONTENT.isdisjoint(attributes)
@@ -58,6 +60,21 @@ def _translate(attributes: Attributes) -> None:
     for key in attributes.keys() & names.USAGE.values():
         if isinstance(attributes[key], str | float) and (count := _COUNT.fullmatch(str(attributes[key]))):
             attributes[key] = int(count[1])
+    _include_reasoning(attributes)
+
+
+def _include_reasoning(attributes: Attributes) -> None:
+    """Gemini and xAI count reasoning apart from output, and some senders pass that on."""
+    sent, made, reasoning = counts = [
+        attributes.get(key, "") for key in (INPUT_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS)
+    ]
+    total = next((attributes[key] for key in _TOTALS if key in attributes), None)
+    if (
+        all(type(count) is int for count in counts)
+        and total != sent + made
+        and (reasoning > made or total == sum(counts))
+    ):
+        attributes[OUTPUT_TOKENS] = made + reasoning
 
 
 DIALECT = Dialect(

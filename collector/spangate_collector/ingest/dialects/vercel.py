@@ -58,6 +58,7 @@ def _translate(attributes: Attributes) -> None:
     parts = [*([_part(str(answer))] if answer else []), *map(_part, json_list(get("ai.response.toolCalls")))]
     metadata = json_object(get("ai.response.providerMetadata"))
     anthropic, wait = json_object(metadata.get("anthropic")), get("ai.response.msToFirstChunk")
+    bedrock = json_object(json_object(metadata.get("bedrock")).get("usage"))
     lifetimes = json_object(json_object(anthropic.get("usage")).get("cache_creation"))
     offer_all(
         attributes,
@@ -68,13 +69,18 @@ def _translate(attributes: Attributes) -> None:
             names.TOOLS: list(map(json_object, json_list(get("ai.prompt.tools")))),
             names.FIRST_CHUNK: wait / 1000 if isinstance(wait, int | float) else None,
             names.TIER: json_object(metadata.get("openai")).get("serviceTier"),
-            CACHE_WRITES: anthropic.get("cacheCreationInputTokens"),
+            CACHE_WRITES: anthropic.get("cacheCreationInputTokens", bedrock.get("cacheWriteInputTokens")),
             names.USAGE["cache_write_1h_tokens"]: lifetimes.get("ephemeral_1h_input_tokens"),
         },
     )
     # Version 5 passes on Anthropic's own input count. Version 6, which adds the details, includes the cache.
     is_version_5 = not any(key.startswith("ai.usage.inputTokenDetails.") for key in attributes)
-    if "anthropic" in provider and is_version_5 and not str(get("ai.request.headers.user-agent")).startswith("ai/6"):
+    is_relayed = provider.startswith(("gateway", "amazon-bedrock")) and "claude" in str(get("ai.model.id"))
+    if (
+        ("anthropic" in provider or anthropic or is_relayed)
+        and is_version_5
+        and not str(get("ai.request.headers.user-agent")).startswith("ai/6")
+    ):
         include_cache_in_input(attributes, get(INPUT_TOKENS))
 
 
