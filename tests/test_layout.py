@@ -9,6 +9,7 @@ from tests.support.processes import ROOT
 MAY_IMPORT = {
     "sdk/spangate": set(),
     "collector/spangate_collector": {"spangate"},
+    "evaluators/spangate_evals": {"spangate"},
     "dashboards/spangate_dashboards": {"spangate", "spangate_evals"},
     "examples/spangate_example": {"spangate"},
     "cli/spangate_cli": {"spangate", "spangate_collector", "spangate_evals", "spangate_dashboards", "spangate_example"},

@@ -1,0 +1,1 @@
+"""Evaluation over the one span store: alerts, and the statistics behind them."""
