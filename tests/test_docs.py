@@ -3,6 +3,7 @@
 import json
 import re
 
+from spangate_cli.settings import Settings
 from spangate_collector.config import load_config
 from tests.support.processes import ROOT, run_program
 from tests.support.providers import message
@@ -30,5 +31,5 @@ def test_links_lead_to_files():
 def test_the_yaml_examples_are_valid_settings(tmp_path):
     examples = [example for page in PAGES for example in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
     (tmp_path / "config.yaml").write_text("".join(examples))
-    config = load_config(tmp_path / "config.yaml")
+    config = load_config(tmp_path / "config.yaml", Settings)
     assert (len(config.prices), config.retention.content_days) == (2, 30)

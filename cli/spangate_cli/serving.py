@@ -1,9 +1,11 @@
-"""The commands that run a collector."""
+"""The commands that run a collector, and set one up."""
 
+import json
 import secrets
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,12 +16,13 @@ import platformdirs
 from spangate_cli.refusals import Refusal, needing
 
 if TYPE_CHECKING:
-    from spangate_collector.config import Config
+    from spangate_cli.settings import Settings
     from spangate_collector.server import Addresses
     from spangate_collector.store.location import Location
 
 _DATA = platformdirs.user_data_path("spangate")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_FINISHED_SECONDS = 5  # Until the last run counts on the dashboards.
 _PORT = click.IntRange(0, 65535)
 
 
@@ -34,7 +37,7 @@ def _was_given(option: str) -> bool:
 @click.option("--grpc-port", type=_PORT, default=7317, help="The port for OTLP/gRPC; 0 takes any.")
 @click.option("--clickhouse", metavar="URL", help="A ClickHouse server to use instead, or set SPANGATE_CLICKHOUSE.")
 @click.option("--cluster", metavar="NAME", help="That server's cluster, for replicated and sharded tables.")
-@click.option("--config", "path", type=click.Path(path_type=Path), help="A YAML file of tokens, retention and prices.")
+@click.option("--config", "path", type=click.Path(path_type=Path), help="A YAML file of settings and alert rules.")
 def serve(
     data: Path,
     host: str,
@@ -46,12 +49,13 @@ def serve(
 ) -> None:
     """Run the collector and its pages."""
     with needing("server"):
+        from spangate_cli.settings import Settings
         from spangate_collector import server
         from spangate_collector.config import load_config
         from spangate_collector.errors import CannotStart
         from spangate_collector.store.location import Folder, Server
     try:
-        config = load_config(path)
+        config = load_config(path, Settings)
         server.check_exposure(host, config)
         url = clickhouse or (config.clickhouse.get_secret_value() if config.clickhouse else None)
         cluster = cluster or config.cluster
@@ -80,7 +84,7 @@ def serve(
 def demo(live: bool, data: Path, port: int) -> None:
     """Trace an example refund-support agent, and serve the pages."""
     with needing("server"):
-        from spangate_collector.config import Config
+        from spangate_cli.settings import Settings
         from spangate_collector.store.location import Folder
         from spangate_example import NO_KEY, live_providers
     if live and not live_providers():
@@ -90,13 +94,48 @@ def demo(live: bool, data: Path, port: int) -> None:
         example = subprocess.run([sys.executable, "-m", "spangate_example", "--url", url, *(["--live"] * live)])
         if example.returncode:
             click.echo("The example stopped early; the pages show what it did.", err=True)
-        click.echo(f"\nOpen {url}  (Ctrl-C stops the demo)")
+        else:
+            time.sleep(_FINISHED_SECONDS)
+        click.echo(f"\nOpen {url}  (Ctrl-C stops the demo)\nThe broken cache is at {url}/alerts")
 
     def start_tour(addresses: "Addresses") -> None:
         threading.Thread(target=tour, args=(addresses.url,), daemon=True).start()
 
     # Not the environment's settings, which are the real collector's.
-    _serve(Folder(data.expanduser()), Config.model_construct(), "127.0.0.1", port, None, start_tour)
+    _serve(Folder(data.expanduser()), Settings.model_construct(), "127.0.0.1", port, None, start_tour)
+
+
+@click.command()
+@click.option("--out", type=_FOLDER, required=True, help="The folder to write to. Its other files are left alone.")
+@click.option("--link", default="http://127.0.0.1:7318", help="Where people open spangate's pages.")
+@click.option("--mounted-at", default="/etc/spangate/grafana", help="Where Grafana will find that folder.")
+@click.option("--clickhouse-host", default="clickhouse", help="The server, as Grafana reaches it.")
+@click.option("--clickhouse-port", type=_PORT, default=9000, help="Its port for the native protocol.")
+@click.option("--tls", is_flag=True, help="That port speaks TLS.")
+@click.option("--database", default="spangate")
+@click.option("--user", default="reader", help="Grafana takes the password from CLICKHOUSE_READER_PASSWORD.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def dashboards(
+    out: Path,
+    link: str,
+    mounted_at: str,
+    clickhouse_host: str,
+    clickhouse_port: int,
+    tls: bool,
+    database: str,
+    user: str,
+    as_json: bool,
+) -> None:
+    """Write Grafana's dashboards, alert rules and provisioning."""
+    with needing("server"):
+        from spangate_dashboards.grafana import DataSource, write_files
+    if not link.startswith(("http://", "https://")):
+        raise Refusal("--link should look like https://spangate.example.com")
+    try:
+        files = write_files(out, DataSource(clickhouse_host, clickhouse_port, database, user, tls), link, mounted_at)
+    except OSError as error:
+        raise Refusal(f"cannot write {error.filename}: {error.strerror}") from None
+    click.echo(json.dumps({"files": list(map(str, files))}) if as_json else "\n".join(map(str, files)))
 
 
 @click.command()
@@ -107,7 +146,7 @@ def token() -> None:
 
 def _serve(
     location: "Location",
-    config: "Config",
+    config: "Settings",
     host: str,
     port: int,
     grpc_port: int | None,
@@ -120,14 +159,16 @@ def _serve(
         from spangate_collector.errors import CannotStart
         from spangate_collector.web.guard import SESSION_COOKIE
         from spangate_dashboards.pages import add_pages, add_sign_in
+        from spangate_evals.alerts import Watcher
     try:
         with Collector(location, config) as collector, server.listen(host, port) as listener:
             add_pages(collector.app, collector.queries, collector.status)
             if not collector.access.is_open:
                 add_sign_in(collector.app, collector.access.sign_in, cookie=SESSION_COOKIE, seconds=SESSION_SECONDS)
-            server.serve(collector, listener, grpc_port, on_ready)
+            with Watcher(collector.feed, config.alerts, collector.prices, server.link_to(listener)):
+                server.serve(collector, listener, grpc_port, on_ready)
     except CannotStart as error:
         raise Refusal(str(error)) from None
 
 
-COMMANDS = [serve, demo, token]
+COMMANDS = [serve, demo, dashboards, token]

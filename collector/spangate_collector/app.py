@@ -15,6 +15,7 @@ from spangate.prices import PriceTable
 from spangate_collector.access import Access
 from spangate_collector.config import Config
 from spangate_collector.errors import CannotStart, CollectorError, Unavailable
+from spangate_collector.feed import Feed
 from spangate_collector.ingest.intake import Intake
 from spangate_collector.queries import Queries
 from spangate_collector.queries.status import read_store_status
@@ -46,10 +47,11 @@ class Collector:
             except Unavailable as error:
                 raise CannotStart(f"cannot use the store at {location}: {error}") from error
             opened.callback(self.roster.close)
-            opened.callback(Worker(self.database, self.roster, config.retention).close)
+            worker = opened.enter_context(closing(Worker(self.database, self.roster, config.retention)))
             self._opened = opened.pop_all()
         self.intake = Intake(self.writer, self.prices)
         self.queries = Queries(self.database)
+        self.feed = Feed(self.database, self.roster, worker.billing)
         self.app = self._application()
 
     def __enter__(self) -> Self:

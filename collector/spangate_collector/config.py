@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import yaml
 from dateutil.parser import parse
@@ -108,8 +108,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load_config(path: Path | None) -> Config:
-    """Errors never quote a token or a URL."""
+_Config = TypeVar("_Config", bound=Config)
+
+
+def load_config(path: Path | None, kind: type[_Config]) -> _Config:
+    """`kind` may add the settings of what runs beside the collector. Errors never quote a token or a URL."""
     try:
         document = yaml.load(path.read_bytes(), _Loader) if path else None
     except OSError as error:
@@ -122,7 +125,7 @@ def load_config(path: Path | None) -> Config:
     if not isinstance(document, dict | None):
         raise CannotStart(f"{path} should hold YAML settings such as `retention:` and `prices:`")
     try:
-        return Config(**{str(name): value for name, value in (document or {}).items() if value is not None})
+        return kind(**{str(name): value for name, value in (document or {}).items() if value is not None})
     except ValidationError as error:
         mistakes = [
             f"  {_place(mistake['loc'])}{mistake['msg'].removeprefix('Value error, ')}" for mistake in error.errors()

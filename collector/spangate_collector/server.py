@@ -53,6 +53,16 @@ def is_free(host: str, port: int) -> bool:
     return True
 
 
+def link_to(listener: socket.socket) -> str:
+    """The address for links to the pages. For one that stands for every interface, the host's name."""
+    host, port = listener.getsockname()[:2]
+    return f"http://{socket.gethostname() if host in ('0.0.0.0', '::') else _bracketed(host)}:{port}"
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
 def serve(
     collector: Collector, listener: socket.socket, grpc_port: int | None, on_ready: Callable[[Addresses], None]
 ) -> None:
@@ -69,7 +79,7 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, http.handle_exit)
     host, port = listener.getsockname()[:2]
-    host = f"[{host}]" if ":" in host else host
+    host = _bracketed(host)
 
     async def run() -> None:
         grpc = None if grpc_port is None else GrpcReceiver(collector.intake, collector.access, f"{host}:{grpc_port}")

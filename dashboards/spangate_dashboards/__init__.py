@@ -1,1 +1,1 @@
-"""What people look at: the built-in pages."""
+"""What people look at: the built-in pages, and Grafana's dashboards."""

@@ -17,8 +17,10 @@ from spangate_example.agent import AnthropicConversation, Conversation, OpenAICo
 from spangate_example.shop import Shop
 from spangate_example.simulated import simulated_model
 
-# What each customer writes, and a limit on the answer's tokens where it is meant to be too low.
-CONVERSATIONS: list[tuple[list[str], dict[str, int]]] = [
+_Script = tuple[list[str], dict[str, int]]
+"""What a customer writes, and a limit on the answer's tokens where it is meant to be too low."""
+
+CONVERSATIONS: list[_Script] = [
     (["The shoes from order A-1001 are half a size too small. I'd like my money back.", "Thank you!"], {}),
     (["I want to return something.", "It's A-1002, the grinder. Refund it to my card, please.", "Fine, thanks."], {}),
     (["Please refund A-9999.", "Sorry, I misread it. It's A-1003."], {}),
@@ -55,20 +57,29 @@ def main(live: bool, url: str | None) -> None:
     if live and not live_providers():
         raise click.UsageError(NO_KEY)
     mode = "live" if live else "simulated"
-    spangate.init(url, service=f"refund-support-{mode}")
     click.echo("Using your key." if live else "The model is simulated: its answers are scripted, and nothing is spent.")
-    shop, run = Shop(), secrets.token_hex(2)
     with _providers(live=live) as starts:
-        for number, ((messages, limits), provider) in enumerate(zip(CONVERSATIONS, cycle(starts)), 1):
-            conversation = starts[provider](shop, **limits)
-            user, session = f"customer-{number}", f"chat-{run}-{number}"
-            with spangate.context(session_id=session, user_id=user, variant=provider, tags=[mode]):
-                for message in messages:
-                    click.echo(f"  {user}: {message}")
-                    try:
-                        conversation.reply(message)
-                    except (anthropic.APIError, openai.APIError) as error:
-                        raise click.ClickException(f"{provider} answered: {error.message}") from None
+        click.echo("Release 1.0")
+        spangate.init(url, service=f"refund-support-{mode}", release="1.0")
+        _serve_customers(CONVERSATIONS, starts, mode, tells_time=False)
+        click.echo("Release 1.1 puts a clock in the system prompt")
+        spangate.init(url, service=f"refund-support-{mode}", release="1.1")
+        _serve_customers(CONVERSATIONS[:3], dict([next(iter(starts.items()))]), mode, tells_time=True)
+
+
+def _serve_customers(conversations: list[_Script], starts: _Starts, mode: str, *, tells_time: bool) -> None:
+    shop, run = Shop(), secrets.token_hex(2)
+    for number, ((messages, limits), provider) in enumerate(zip(conversations, cycle(starts)), 1):
+        conversation = starts[provider](shop, **limits)
+        conversation.tells_time = tells_time
+        user, session = f"customer-{number}", f"chat-{run}-{number}"
+        with spangate.context(session_id=session, user_id=user, variant=provider, tags=[mode]):
+            for message in messages:
+                click.echo(f"  {user}: {message}")
+                try:
+                    conversation.reply(message)
+                except (anthropic.APIError, openai.APIError) as error:
+                    raise click.ClickException(f"{provider} answered: {error.message}") from None
     if not spangate.flush(10):
         raise click.ClickException("the collector did not get the traces; is `spangate serve` running?")
 

@@ -1,6 +1,7 @@
 """The agent: an ordinary tool loop on each provider's own client. Tracing adds only the decorators."""
 
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 import anthropic
@@ -17,8 +18,14 @@ GIVING_UP = "I could not finish this, so I have passed it to a colleague."
 class Conversation:
     def __init__(self, shop: Shop, max_tokens: int) -> None:
         self.shop = shop
+        self.tells_time = False
         self.max_tokens = max_tokens
         self.messages: list[Any] = []
+
+    def system_prompt(self) -> str:
+        # The demo's second release turns this on. It raises no error, and no call reads from the cache again.
+        clock = f"The time now is {datetime.now(UTC).isoformat(timespec='milliseconds')}.\n" if self.tells_time else ""
+        return clock + SYSTEM_PROMPT
 
     @spangate.agent("refund_support")
     def reply(self, message: str) -> str:
@@ -51,7 +58,7 @@ class AnthropicConversation(Conversation):
         with self.client.messages.stream(
             model="claude-sonnet-4-6",
             max_tokens=self.max_tokens,
-            system=[{"type": "text", "text": SYSTEM_PROMPT, "cache_control": {"type": "ephemeral"}}],
+            system=[{"type": "text", "text": self.system_prompt(), "cache_control": {"type": "ephemeral"}}],
             tools=[
                 {"name": t["name"], "description": t["description"], "input_schema": t["parameters"]} for t in TOOLS
             ],
@@ -81,7 +88,7 @@ class OpenAIConversation(Conversation):
             model="gpt-5-mini",
             max_completion_tokens=self.max_tokens,
             tools=tools,
-            messages=[{"role": "system", "content": SYSTEM_PROMPT}, *self.messages],
+            messages=[{"role": "system", "content": self.system_prompt()}, *self.messages],
         )
         message = completion.choices[0].message
         self.messages.append(message)

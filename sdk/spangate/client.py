@@ -11,16 +11,26 @@ from pydantic import BaseModel, ValidationError
 
 from spangate._settings import resolve_token, resolve_url
 from spangate.models import (
+    AlertQuery,
+    Alerts,
+    CallMetrics,
+    ChangeQuery,
+    Changes,
     Erased,
     Erasure,
     Facets,
     GroupBy,
+    LatencyMetrics,
+    Metrics,
+    MetricsQuery,
     Period,
     Repriced,
     Repricing,
+    RunMetrics,
     Session,
     Span,
     Status,
+    ToolMetrics,
     TraceDetail,
     TracePage,
     TraceQuery,
@@ -75,6 +85,27 @@ class Client:
     ) -> Usage:
         query = UsageQuery(service=service, since=since, until=until, group_by=group_by)
         return self._get(Usage, "usage", query.model_dump(mode="json"))
+
+    def run_metrics(self, **query: Any) -> Metrics[RunMetrics]:
+        """This and the next three take the fields of `spangate.models.MetricsQuery`."""
+        return self._get(Metrics[RunMetrics], "metrics/runs", MetricsQuery(**query).model_dump(mode="json"))
+
+    def call_metrics(self, **query: Any) -> Metrics[CallMetrics]:
+        return self._get(Metrics[CallMetrics], "metrics/calls", MetricsQuery(**query).model_dump(mode="json"))
+
+    def latency_metrics(self, **query: Any) -> Metrics[LatencyMetrics]:
+        return self._get(Metrics[LatencyMetrics], "metrics/latency", MetricsQuery(**query).model_dump(mode="json"))
+
+    def tool_metrics(self, **query: Any) -> Metrics[ToolMetrics]:
+        return self._get(Metrics[ToolMetrics], "metrics/tools", MetricsQuery(**query).model_dump(mode="json"))
+
+    def changes(self, **query: Any) -> Changes:
+        """The version stamps that changed. Takes the fields of `spangate.models.ChangeQuery`."""
+        return self._get(Changes, "changes", ChangeQuery(**query).model_dump(mode="json"))
+
+    def alerts(self, **query: Any) -> Alerts:
+        """Takes the fields of `spangate.models.AlertQuery`."""
+        return self._get(Alerts, "alerts", AlertQuery(**query).model_dump(mode="json"))
 
     def facets(self) -> Facets:
         return self._get(Facets, "facets", {})

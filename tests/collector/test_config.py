@@ -1,5 +1,6 @@
 import pytest
 
+from spangate_cli.settings import Settings
 from spangate_collector.config import load_config
 from spangate_collector.errors import CannotStart
 
@@ -12,7 +13,7 @@ GOOD = "# Café\nretention:\n  days: 30\nprices:\n  - model: local-*\n    input:
 def test_a_file_as_editors_save_it(tmp_path, monkeypatch, saved):
     monkeypatch.setenv("SPANGATE_READ_TOKENS", f"{'a' * 16}, {'b' * 16}")
     (tmp_path / "config.yaml").write_bytes(saved)
-    config = load_config(tmp_path / "config.yaml")
+    config = load_config(tmp_path / "config.yaml", Settings)
     assert (config.retention.days, str(config.prices[0].input), len(config.read_tokens)) == (30, "0.5", 2)
 
 
@@ -21,13 +22,13 @@ def test_a_date_in_any_clear_spelling(tmp_path, since):
     (tmp_path / "config.yaml").write_text(
         f"retention: {{days: '7'}}\nprices: [{{model: x, input: 1, until: , since: {since}}}]"
     )
-    config = load_config(tmp_path / "config.yaml")
+    config = load_config(tmp_path / "config.yaml", Settings)
     assert (config.prices[0].since.isoformat(), config.retention.days) == ("2027-01-31", 7)
 
 
 def test_by_default_everything_is_kept(tmp_path):
     (tmp_path / "config.yaml").write_text("retention:\n")
-    assert dict(load_config(tmp_path / "config.yaml").retention) == {"days": None, "content_days": None}
+    assert dict(load_config(tmp_path / "config.yaml", Settings).retention) == {"days": None, "content_days": None}
 
 
 @pytest.mark.parametrize(
@@ -52,5 +53,5 @@ def test_by_default_everything_is_kept(tmp_path):
 def test_a_mistake_is_named_and_no_secret_is_quoted(tmp_path, text, reason):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(CannotStart, match=reason) as raised:
-        load_config(tmp_path / "config.yaml")
+        load_config(tmp_path / "config.yaml", Settings)
     assert "hunter2" not in str(raised.value)

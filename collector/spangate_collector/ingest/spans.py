@@ -46,7 +46,7 @@ def span_row(span: Span, shared: Row, labels: dict[str, str], keeper: Keeper, pr
         # No real call uses nothing. All zeros is a sender that did not count.
         columns, usage = (CALL_COLUMNS, usage) if any(usage.values()) else (SPAN_COLUMNS, {})
         price = prices.price_of(standard, usage, row["start_time"])
-        row["cost_picodollars"], row["price_source"], row["unpriced_reason"] = price
+        row["cost_picodollars"], row["price_source"], row["unpriced_reason"], row["cost_parts"] = price
         row["price_version"] = prices.version
     details = keeper.keep(row, row["start_time"] // DAY_NS, sent, standard, own_content, columns)
     if span.HasField("status"):

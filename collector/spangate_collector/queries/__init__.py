@@ -1,8 +1,15 @@
 """Answering the typed API from the store. Every value reaches SQL as a parameter."""
 
 from spangate.models import (
+    AlertQuery,
+    Alerts,
+    ChangeQuery,
+    Changes,
     Facets,
+    Metrics,
+    MetricsQuery,
     Period,
+    PointT,
     Session,
     Span,
     TraceDetail,
@@ -12,7 +19,7 @@ from spangate.models import (
     Usage,
     UsageQuery,
 )
-from spangate_collector.queries import sessions, spans, status, trace_list, usage
+from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, trace_list, usage
 from spangate_collector.store.database import Database
 
 
@@ -36,6 +43,15 @@ class Queries:
 
     def usage(self, query: UsageQuery) -> Usage:
         return usage.read_usage(self._database, query)
+
+    def metrics(self, kind: type[PointT], query: MetricsQuery) -> Metrics[PointT]:
+        return metrics.read_metrics(self._database, kind, query)
+
+    def changes(self, query: ChangeQuery) -> Changes:
+        return changes.read_changes(self._database, query)
+
+    def alerts(self, query: AlertQuery) -> Alerts:
+        return alerts.read_alerts(self._database, query)
 
     def unpriced(self, period: Period) -> Unpriced:
         return status.read_unpriced(self._database, period)

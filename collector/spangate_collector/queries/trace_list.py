@@ -8,7 +8,16 @@ import orjson
 
 from spangate.models import Facets, TracePage, TraceQuery
 from spangate_collector.queries.summaries import Summary, add_previews, locate, read_summaries
-from spangate_collector.queries.values import END_OF_TIME_NS, from_cursor, is_id, moment, texts, to_cursor, to_ns
+from spangate_collector.queries.values import (
+    END_OF_TIME_NS,
+    from_cursor,
+    from_ns,
+    is_id,
+    moment,
+    texts,
+    to_cursor,
+    to_ns,
+)
 from spangate_collector.store.database import Database
 
 _FIRST_WINDOW_SPANS = 16_384
@@ -114,7 +123,10 @@ def _pattern(search: str) -> str:
 def read_facets(database: Database) -> Facets:
     (row,) = database.rows(f"""
         SELECT groupUniqArray(200)(service) AS services, groupUniqArrayArray(200)(tags) AS tags,
-            groupUniqArrayIf(200)(served_model, served_model != '') AS models
-        FROM (SELECT service, tags, served_model FROM spans ORDER BY start_time DESC LIMIT {_FACET_SPANS})
+            groupUniqArrayIf(200)(served_model, served_model != '') AS models,
+            groupUniqArrayIf(200)(variant, variant != '') AS variants
+        FROM (SELECT service, tags, served_model, variant FROM spans ORDER BY start_time DESC LIMIT {_FACET_SPANS})
     """)
-    return Facets(**{name: sorted(texts(values)) for name, values in row.items()})
+    sql = "SELECT toUnixTimestamp64Nano(min(start_time)) AS first, toUnixTimestamp64Nano(max(start_time)) AS last"
+    first, last = (from_ns(ns) if ns else None for ns in database.rows(f"{sql} FROM spans")[0].values())
+    return Facets(**{name: sorted(texts(values)) for name, values in row.items()}, first_span=first, last_span=last)

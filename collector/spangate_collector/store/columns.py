@@ -51,6 +51,7 @@ SPANS = pa.schema(
         "reasoning_tokens": _COUNT,
         "web_searches": _COUNT,
         "cost_picodollars": _COUNT,
+        "cost_parts": pa.list_(_COUNT),
         "price_source": _TEXT,
         "price_version": _TEXT,
         "unpriced_reason": _TEXT,

@@ -35,7 +35,8 @@ def migrate(connections: "Connections") -> int:
     for version in sorted(scripts.keys() - applied):
         _run(connections, scripts[version].read_text())
         connections.execute("INSERT INTO schema_migrations (version) SELECT {version:UInt32}", {"version": version})
-    _run(connections, folder.joinpath("views.sql").read_text())
+    for views in sorted(folder.joinpath("views").iterdir(), key=lambda path: path.name):
+        _run(connections, views.read_text())
     return max(scripts)
 
 

@@ -19,8 +19,8 @@ def read_page(database: Database, table: Table, cursor: str) -> tuple[bytes, str
     match = re.fullmatch(r"([0-9]{1,19})-([0-9A-F]*)", cursor or "0-")
     if match is None:
         raise BadInput("the cursor is not one that this route gave")
-    if table == "drops":
-        page, following = database.upkeep.table("SELECT * FROM drops FINAL"), None
+    if table in ("drops", "alerts"):
+        page, following = database.upkeep.table(f"SELECT * FROM {table} FINAL"), None
     else:
         page, following = scan.page_after(database.upkeep, table, (int(match[1]), match[2]))
     file = io.BytesIO()

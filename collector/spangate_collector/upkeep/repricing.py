@@ -7,9 +7,10 @@ from spangate.prices import PICODOLLARS, Price, PriceTable, usage_of
 from spangate_collector.ingest.attributes import CALL_COLUMNS, standard_attributes
 from spangate_collector.queries.values import in_period
 from spangate_collector.store import scan
+from spangate_collector.store.columns import SPANS
 from spangate_collector.store.database import Database
 
-_PRICE_COLUMNS = ("cost_picodollars", "price_source", "unpriced_reason")
+_PRICE_COLUMNS = ("cost_picodollars", "price_source", "unpriced_reason", "cost_parts")
 _READ = [*(name for name, _ in CALL_COLUMNS.values()), *_PRICE_COLUMNS, "attributes", "repeat"]
 
 
@@ -29,7 +30,8 @@ def reprice(database: Database, prices: PriceTable, repricing: Repricing) -> Rep
             for index, row in enumerate(page.select(_READ).to_pylist()):
                 attributes = standard_attributes(row, CALL_COLUMNS)
                 price = prices.price_of(attributes, usage_of(attributes), starts[index])
-                if price != (row["cost_picodollars"], row["price_source"].decode(), row["unpriced_reason"].decode()):
+                texts = row["price_source"].decode(), row["unpriced_reason"].decode()
+                if price != (row["cost_picodollars"], *texts, row["cost_parts"] or ()):
                     new[index] = price
                 if not row["repeat"]:
                     calls += 1
@@ -57,6 +59,5 @@ def _with_prices(rows: pa.Table, prices: list[Price], version: str) -> pa.Table:
         "price_version": [version] * len(prices),
     }
     for name, values in columns.items():
-        kind = pa.uint64() if name == "cost_picodollars" else pa.string()
-        rows = rows.drop_columns(name).append_column(name, pa.array(values, kind))
+        rows = rows.drop_columns(name).append_column(name, pa.array(values, SPANS.field(name).type))
     return rows

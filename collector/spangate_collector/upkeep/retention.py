@@ -33,6 +33,9 @@ def apply_retention(database: Database, retention: Retention) -> None:
     if retention.days is not None:
         for table in _TIMES:
             _drop_days(database, table, retention.days)
+        old = f"resolved_at < '{datetime.now(UTC).date() - timedelta(retention.days)}'"
+        if ids := [row["id"].decode() for row in database.upkeep.rows(f"SELECT id FROM alerts WHERE {old} LIMIT 5000")]:
+            database.upkeep.execute("ALTER TABLE alerts DELETE WHERE id IN {ids:Array(String)}", {"ids": ids})
     if retention.content_days is not None:
         for table, (changes, unexpired) in _EXPIRE.items():
             for day in _days_past(database, table, retention.content_days, unexpired):

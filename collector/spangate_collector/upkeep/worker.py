@@ -25,16 +25,16 @@ class Follower:
 
     def __init__(self, name: str, job: Callable[[Database, int, int], bool], database: Database, roster: Alone) -> None:
         self._name, self._job, self._database, self._roster = name, job, database, roster
-        self._position: int | None = None
+        self.position: int | None = None
 
     def catch_up(self) -> None:
-        if self._position is not None and not self._roster.may_have_rows_after(self._position):
+        if self.position is not None and not self._roster.may_have_rows_after(self.position):
             return
         upkeep, settled = self._database.upkeep, self._roster.settled_us()
         (cursor,) = upkeep.rows(
             "SELECT max(position_us) AS us FROM cursors WHERE job = {job:String}", {"job": self._name}
         )
-        position = max(cursor["us"], self._position or 0)
+        position = max(cursor["us"], self.position or 0)
         sql = """
             SELECT toUnixTimestamp64Micro(minOrNull(ingested_at)) AS us FROM spans
             WHERE ingested_at > fromUnixTimestamp64Micro({after:Int64})
@@ -45,14 +45,15 @@ class Follower:
             until = settled if first is None else min(first + _STEP_US, settled)
             if self._job(self._database, position, until):
                 upkeep.execute("INSERT INTO cursors SELECT {job:String}, {us:Int64}", {"job": self._name, "us": until})
-            self._position = position = until
+            self.position = position = until
 
 
 class Worker:
     def __init__(self, database: Database, roster: Alone, retention: Retention) -> None:
         self._roster = roster
         self._stopped = threading.Event()
-        jobs = [(Follower("billing", mark_repeats, database, roster).catch_up, BILLING_SECONDS)]
+        self.billing = Follower("billing", mark_repeats, database, roster)
+        jobs = [(self.billing.catch_up, BILLING_SECONDS)]
         if retention.days or retention.content_days:
             jobs.append((lambda: apply_retention(database, retention), RETENTION_SECONDS))
         self._threads = [threading.Thread(target=self._repeat, args=job, name="upkeep", daemon=True) for job in jobs]

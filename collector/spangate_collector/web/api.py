@@ -5,10 +5,20 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, HTTPException, Query
 
 from spangate.models import (
+    AlertQuery,
+    Alerts,
+    CallMetrics,
+    ChangeQuery,
+    Changes,
     Facets,
+    LatencyMetrics,
+    Metrics,
+    MetricsQuery,
     Period,
+    RunMetrics,
     Session,
     Span,
+    ToolMetrics,
     TraceDetail,
     TracePage,
     TraceQuery,
@@ -49,6 +59,36 @@ def api_routes(queries: Queries) -> APIRouter:
         """Tokens and cost of the calls that started in a period. No bounds means all time."""
         return queries.usage(query)
 
+    @router.get("/metrics/runs")
+    def read_run_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[RunMetrics]:
+        """Success or clean rate, cost a run, duration and steps."""
+        return queries.metrics(RunMetrics, query)
+
+    @router.get("/metrics/calls")
+    def read_call_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[CallMetrics]:
+        """Cost and tokens by type, cache hits, truncations and refusals."""
+        return queries.metrics(CallMetrics, query)
+
+    @router.get("/metrics/latency")
+    def read_latency_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[LatencyMetrics]:
+        """How long model calls took, in all and to their first chunk."""
+        return queries.metrics(LatencyMetrics, query)
+
+    @router.get("/metrics/tools")
+    def read_tool_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[ToolMetrics]:
+        """Errors, retries and recovery of tools and retrievals."""
+        return queries.metrics(ToolMetrics, query)
+
+    @router.get("/changes")
+    def read_changes(query: Annotated[ChangeQuery, Query()]) -> Changes:
+        """New releases, prompts, tool sets, served models and index versions."""
+        return queries.changes(query)
+
+    @router.get("/alerts")
+    def read_alerts(query: Annotated[AlertQuery, Query()]) -> Alerts:
+        """Firing alerts, and then resolved ones."""
+        return queries.alerts(query)
+
     @router.get("/unpriced")
     def read_unpriced(period: Annotated[Period, Query()]) -> Unpriced:
         """The models whose calls have no price, and why. Failed calls are left out."""
@@ -56,7 +96,7 @@ def api_routes(queries: Queries) -> APIRouter:
 
     @router.get("/facets")
     def read_facets() -> Facets:
-        """The services, models and tags of the newest 100,000 spans."""
+        """The services, models, variants and tags of the newest 100,000 spans."""
         return queries.facets()
 
     return router

@@ -24,6 +24,21 @@ def percent(value: float | None) -> str:
     return "<1%" if 0 < value < 0.01 else ">99%" if 0.99 < value < 1 else f"{value:.0%}"
 
 
+def rate(value: float | None) -> str:
+    """A percentage to a tenth, for rates that are compared."""
+    if value is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < value < 0.001 else ">99.9%" if 0.999 < value < 1 else f"{value:.1%}"
+
+
+def measure(value: float | None, unit: str) -> str:
+    if value is None:
+        return UNKNOWN
+    if unit in ("count", "mean"):
+        return f"{value:,.{2 if unit == 'mean' else 0}f}"
+    return {"dollars": dollars, "percent": rate, "seconds": duration}[unit](value)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN

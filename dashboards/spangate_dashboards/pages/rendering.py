@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import ValidationError
 
 from spangate import __version__
 from spangate_dashboards.pages import content, figures
@@ -12,6 +13,7 @@ from spangate_dashboards.pages.waterfall import short_name
 
 _FILTERS = (
     *(figures.count, figures.dollars, figures.percent, figures.duration, figures.size, figures.timestamp, figures.ago),
+    *(figures.rate, figures.measure),
     *(content.shown, content.value, content.markdown, content.inline_image, short_name),
 )
 
@@ -32,3 +34,11 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
     signs_in = getattr(request.app.state, "signs_in", False)
     html = _templates.get_template(template).render(root=root, version=__version__, signs_in=signs_in, **values)
     return HTMLResponse(html, code, {"Cache-Control": "no-store"})
+
+
+def connect_page(request: Request) -> HTMLResponse:
+    return render(request, "connect.html", url=str(request.base_url).rstrip("/"))
+
+
+def mistakes_in(error: ValidationError) -> list[str]:
+    return [f"{mistake['loc'][0]}: {mistake['msg']}" for mistake in error.errors()]

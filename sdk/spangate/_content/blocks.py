@@ -10,6 +10,7 @@ import orjson
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from spangate._content.policy import ContentState, Policy
+from spangate.prefix import PROMPT_ROLES
 from spangate.replay import with_native
 
 Converter = Callable[[Any], dict[str, Any]]
@@ -30,6 +31,8 @@ class Block(NamedTuple):
     """Of the text alone, where the block is part of the system prompt."""
     marker: str | None
     """The lifetime of the block's cache marker, if it has one."""
+    size: int
+    role: Any
 
 
 class Blocks:
@@ -52,7 +55,8 @@ class Blocks:
         if self._policy.capture:
             whole = with_native(standard, native)
             safe, state = self._policy.json(data if whole is standard else orjson.dumps(whole))
-        block = Block(safe, state, xxh3_64_digest(data), _prompt_digest(standard), marker_of(native))
+        digests = xxh3_64_digest(data), _prompt_digest(standard)
+        block = Block(safe, state, *digests, marker_of(native), len(data), standard.get("role"))
         self._bytes += len(safe) + _ENTRY_BYTES
         if self._bytes > _CACHE_BYTES:
             self._cache.clear()
@@ -74,7 +78,7 @@ def marker_of(native: Any) -> str | None:
 def _prompt_digest(standard: dict[str, Any]) -> bytes | None:
     if "role" not in standard:
         parts = [standard]
-    elif standard["role"] in ("system", "developer"):
+    elif standard["role"] in PROMPT_ROLES:
         parts = standard["parts"]
     else:
         return None

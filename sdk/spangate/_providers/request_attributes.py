@@ -1,14 +1,15 @@
 """A request's body as span attributes: its content, its version stamps and its cache prefix."""
 
+from itertools import repeat
 from typing import Any
 
 import orjson
 from xxhash import xxh3_64_digest
 
-from spangate import names
+from spangate import names, prefix
 from spangate._content.blocks import Block, Blocks, Converter, marker_of
 from spangate._content.policy import MAX_CONTENT_BYTES, ContentState, Policy, cut_mark
-from spangate._providers.api import Api, Json, counts
+from spangate._providers.api import Api, Json, counts, mapping
 from spangate._tracing.span import Attributes
 from spangate.replay import REFERENCE
 
@@ -18,6 +19,7 @@ _CUT_MESSAGE = orjson.dumps({"role": "system", "parts": [{"type": "text", "conte
 
 def describe_request(api: Api, body: Json, attributes: Attributes, policy: Policy, blocks: Blocks) -> ContentState:
     """Add to `attributes`, and give the state of the content. `body` is left holding references to that content."""
+    natives: list[tuple[Converter, Any]] = []
 
     def take(field: str | None, reference: str, convert: Converter | None) -> list[Block]:
         value = body.get(field or "")
@@ -26,7 +28,9 @@ def describe_request(api: Api, body: Json, attributes: Attributes, policy: Polic
         # A list of token ids is one input, not many.
         is_list = isinstance(value, list) and not isinstance(value[0], int)
         body[field] = {REFERENCE: [reference] if is_list else [reference, 0]}
-        return blocks.of(value if is_list else [value], convert)
+        values = value if is_list else [value]
+        natives.extend(zip(repeat(convert), values))
+        return blocks.of(values, convert)
 
     tools = take("tools", "tools", api.to_tool)
     system = take(api.system_field, "system", api.to_system_part)
@@ -38,10 +42,11 @@ def describe_request(api: Api, body: Json, attributes: Attributes, policy: Polic
         attributes[names.TEMPERATURE] = float(temperature)
     attributes[names.PROMPT_STAMP] = _prompt_stamp([*system, *messages], body.get("prompt"))
     attributes[names.TOOLS_STAMP] = _stamp([tool.digest for tool in tools])
-    prefix = [*tools, *system, *messages]
-    if api.operation != "embeddings":
-        _describe_prefix(prefix, marker_of(body), attributes)
-        attributes[names.PREFIX_LAYOUT] = f"{len(tools)},{len(system)}"
+    every = [*tools, *system, *messages]
+    if every and api.operation != "embeddings":
+        attributes |= prefix.describe(every, len(tools), len(system), lambda at: natives[at][0](natives[at][1]))
+        attributes[names.PREFIX_PARAMETERS] = prefix.describe_parameters(body) or None
+        attributes[names.CACHE_MARKERS] = _markers(every, body)
     if not policy.capture:
         return ContentState.off
 
@@ -52,7 +57,7 @@ def describe_request(api: Api, body: Json, attributes: Attributes, policy: Polic
             if sum(map(len, pieces)) > MAX_CONTENT_BYTES:
                 pieces, state = _newest(pieces), ContentState.cut
             attributes[name] = b"[%b]" % b",".join(pieces)
-    return max(state, *[block.state for block in prefix], ContentState.whole)
+    return max(state, *[block.state for block in every], ContentState.whole)
 
 
 def _newest(pieces: list[bytes]) -> list[bytes]:
@@ -78,16 +83,10 @@ def _stamp(digests: list[bytes]) -> str | None:
     return xxh3_64_digest(b"".join(digests))[:_STAMP_BYTES].hex() if digests else None
 
 
-def _describe_prefix(prefix: list[Block], request_marker: str | None, attributes: Attributes) -> None:
-    # Each hash covers all that comes before it, as a provider's cache key does. That also keeps a short message
-    # from being guessed from its hash when content is off.
-    running, hashes, markers = b"", [], []
-    for index, block in enumerate(prefix):
-        running = xxh3_64_digest(running + block.digest)
-        hashes.append(running)
-        if block.marker:
-            markers.append(f"{index}:{block.marker}")
-    if request_marker:
-        markers.append(f"{len(prefix) - 1}:{request_marker}")
-    attributes[names.PREFIX_HASHES] = b"".join(hashes).hex() or None
-    attributes[names.CACHE_MARKERS] = ",".join(markers) or None
+def _markers(blocks: list[Block], body: Json) -> str | None:
+    markers = [f"{index}:{block.marker}" for index, block in enumerate(blocks) if block.marker]
+    # OpenAI caches without a marker. A request that names a lifetime or a key shows that it is meant to.
+    lifetime = mapping(body.get("prompt_cache_options")).get("ttl") or body.get("prompt_cache_retention")
+    if whole := marker_of(body) or lifetime or ("prompt_cache_key" in body and "default"):
+        markers.append(f"{len(blocks) - 1}:{str(whole)[:9]}")
+    return ",".join(markers) or None

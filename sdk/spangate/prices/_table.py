@@ -21,6 +21,20 @@ _SEARCHES = ("web_searches", "file_searches")
 _USAGE_OF = {attribute: name for name, attribute in names.USAGE.items()}
 # Anthropic charges a tenth more for tokens that stay in the United States. The table does not model it.
 _PERCENT_BY_GEOGRAPHY = {"": 100, "global": 100, "not_available": 100, "us": 110}
+_PART_OF = dict.fromkeys(names.USAGE, 4) | {
+    "input_tokens": 0,
+    "input_audio_tokens": 0,
+    "cache_read_tokens": 1,
+    "cache_write_tokens": 2,
+    "cache_write_1h_tokens": 2,
+    "cache_write_12h_tokens": 2,
+    "output_tokens": 3,
+    "output_audio_tokens": 3,
+    "reasoning_tokens": 3,
+}
+"""Each count's place in `Price.parts`. The fifth is for fees, which are not for tokens."""
+
+_Cost = tuple[int, str, list[int]]
 
 
 class Price(NamedTuple):
@@ -28,6 +42,8 @@ class Price(NamedTuple):
     source: str = ""
     """The table's entry, as `provider/model`, or `reported` when the server said what it billed."""
     unpriced_reason: str = ""
+    parts: Sequence[int] = ()
+    """What went on fresh input, cache reads, cache writes and output, where the rates are known."""
 
 
 def usage_of(attributes: Mapping[str, Any]) -> dict[str, int]:
@@ -63,39 +79,38 @@ class PriceTable:
         seconds = created if type(created) is int and 10**9 < created < 4 * 10**9 else start_ns // 10**9
         try:
             if names.ITERATIONS in attributes:
-                cost, source = self._iterations_cost(attributes, usage, seconds // 60)
+                cost, source, parts = self._iterations_cost(attributes, usage, seconds // 60)
             else:
-                cost, source = self._cost(attributes, None, usage, seconds // 60)
+                cost, source, parts = self._cost(attributes, None, usage, seconds // 60)
         except Unpriced as refusal:
             return Price(None, unpriced_reason=str(refusal))
         if cost >= _MAX_DOLLARS * PICODOLLARS:
             return Price(None, unpriced_reason="the usage is too large to be real")
-        return Price(cost, source)
+        return Price(cost, source, "", parts)
 
-    def _iterations_cost(self, attributes: Mapping[str, Any], usage: dict[str, int], minute: int) -> tuple[int, str]:
+    def _iterations_cost(self, attributes: Mapping[str, Any], usage: dict[str, int], minute: int) -> _Cost:
         """Each iteration has its own model and its own long-context tier. Searches are counted for the whole call."""
         try:
             iterations = [dict(iteration) for iteration in orjson.loads(attributes[names.ITERATIONS])]
         except (ValueError, TypeError):
             raise Unpriced("the usage iterations cannot be read") from None
         searches = {name: usage[name] for name in _SEARCHES if name in usage}
-        cost, source = self._cost(attributes, None, {"input_tokens": 0, "output_tokens": 0, **searches}, minute)
+        costs = [self._cost(attributes, None, {"input_tokens": 0, "output_tokens": 0, **searches}, minute)]
         fell_back = any(iteration.get("type") == "fallback_message" for iteration in iterations)
         for iteration in iterations:
             model = iteration.get("model") or (attributes.get(names.REQUEST_MODEL) if fell_back else None)
             counts = usage_of({names.USAGE[name]: iteration.get(name) for name in names.USAGE if name not in _SEARCHES})
-            cost += self._cost(attributes, model, counts, minute)[0]
-        return cost, source
+            costs.append(self._cost(attributes, model, counts, minute))
+        totals, sources, parts = zip(*costs, strict=True)
+        return sum(totals), sources[0], list(map(sum, zip(*parts, strict=True)))
 
-    def _cost(
-        self, attributes: Mapping[str, Any], model: object, usage: dict[str, int], minute: int
-    ) -> tuple[int, str]:
+    def _cost(self, attributes: Mapping[str, Any], model: object, usage: dict[str, int], minute: int) -> _Cost:
         get = attributes.get
         sent = usage.get("input_tokens")
         if sent is None or ("output_tokens" not in usage and get(names.OPERATION) != "embeddings"):
             raise Unpriced("the call's usage is not known")
-        written = usage.get("cache_write_tokens", 0)
-        if usage.get("cache_read_tokens", 0) + written > sent or usage.get("cache_write_1h_tokens", 0) > written:
+        read, written = usage.get("cache_read_tokens", 0), usage.get("cache_write_tokens", 0)
+        if read + written > sent or usage.get("cache_write_1h_tokens", 0) > written:
             raise Unpriced("the cache counts exceed the total that should include them")
         served = str(get(names.RESPONSE_MODEL) or "")
         other_model = model and model != served
@@ -116,15 +131,26 @@ class PriceTable:
         percent = _PERCENT_BY_GEOGRAPHY.get(str(get(names.GEOGRAPHY) or ""))
         if percent is None:
             raise Unpriced("no price for this inference geography")
-        cost = rates.per_call * 100
+        parts = [0, 0, 0, 0, rates.per_call]
         for name, count in usage.items():
             if count:
                 if name not in rates.per_unit:
                     raise Unpriced(f"no price for {name.replace('_', ' ')} on this model")
-                cost += rates.per_unit[name] * count * (100 if name in _SEARCHES else percent)
+                parts[_PART_OF[name]] += rates.per_unit[name] * count
+        if read or written:  # A rate is what a unit adds to the count that includes it.
+            base = rates.per_unit["input_tokens"]
+            parts[:3] = parts[0] - base * (read + written), parts[1] + base * read, parts[2] + base * written
+        fees = parts.pop()
+        cost = sum(parts) * percent + fees * 100
         if cost < 0:
             raise Unpriced("the detailed counts exceed the total that should include them")
-        return cost // 100 if share is None else round(cost * share / 100), source
+        if share is not None or percent != 100:
+            parts = [int(part * percent * (1 if share is None else share) / 100) for part in parts]
+        return (
+            cost // 100 if share is None else round(cost * share / 100),
+            source,
+            parts if min(parts) >= 0 else [0] * 4,
+        )
 
     def _find_schedule(
         self, provider: str, server: str, api: str, requested: str, served: str, tier: str, speed: str, minute: int

@@ -1,4 +1,4 @@
-// Conveniences only: every page works without this script.
+// Conveniences only: only the charts need a script.
 "use strict";
 
 // Loaded in the head, so that a chosen theme is set before the first paint.
@@ -8,6 +8,7 @@ if (localStorage.theme) root.dataset.theme = localStorage.theme;
 function switchTheme() {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+  document.dispatchEvent(new Event("themechange"));
 }
 
 function unfoldAll(button) {

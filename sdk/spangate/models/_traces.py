@@ -1,11 +1,12 @@
-"""What the typed API takes and returns. Unknown is None, never zero."""
+"""Runs, spans, sessions and usage."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from datetime import datetime
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field
 
 from spangate.finish import Finish
+from spangate.models._base import Model, Period, Text
 
 Kind = Literal["agent", "model", "tool", "retrieval", "other"]
 GroupBy = Literal[
@@ -13,21 +14,6 @@ GroupBy = Literal[
 ]
 Message = dict[str, Any]
 """`{role, parts}`, as in the OpenTelemetry GenAI conventions."""
-
-
-def _in_range(moment: datetime) -> datetime:
-    if not 1970 <= moment.year < 2200:
-        raise ValueError("the year must be from 1970 to 2199")
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-Moment = Annotated[datetime, AfterValidator(_in_range)]
-"""A time with no zone is UTC."""
-Text = Annotated[str, Field(max_length=1024)]
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class Stamps(Model):
@@ -130,9 +116,9 @@ class Span(Model):
     result: Any = None
     query: Any = None
     documents: Any = None
-    scores: list[Score] = []
-    events: list[Event] = []
-    linked_trace_ids: list[str] = []
+    scores: list[Score] = Field(default_factory=list)
+    events: list[Event] = Field(default_factory=list)
+    linked_trace_ids: list[str] = Field(default_factory=list)
     """For the SDK's spans, the application's own OpenTelemetry trace."""
     attributes: dict[str, Any]
     """Every attribute that has no field of its own."""
@@ -220,20 +206,9 @@ class Facets(Model):
     services: list[str]
     models: list[str]
     tags: list[str]
-
-
-class Period(Model):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    service: Text | None = None
-    since: Moment | None = None
-    until: Moment | None = None
-    """Not included."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_is_absent(cls, given: Any) -> Any:
-        return {name: value for name, value in given.items() if value != ""} if isinstance(given, dict) else given
+    variants: list[str]
+    first_span: datetime | None
+    last_span: datetime | None
 
 
 class TraceQuery(Period):
@@ -250,98 +225,10 @@ class TraceQuery(Period):
     """The value of any of the five stamps."""
     search: Text | None = None
     """Text in the content, a span's name or an error, in any case; or a trace id."""
-    limit: int = Field(50, ge=1, le=1000)
+    limit: int = Field(default=50, ge=1, le=1000)
     cursor: Text | None = None
 
 
 class UsageQuery(Period):
     group_by: GroupBy | None = None
     source: Text = "production"
-
-
-class ExportQuery(Period):
-    trace_id: Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")] | None = None
-
-
-class Repricing(Period):
-    dry_run: bool = False
-
-
-class Repriced(Model):
-    calls: int
-    changed: int
-    cost_usd_before: float
-    cost_usd_after: float
-    unpriced_before: int
-    unpriced_after: int
-    price_version: str
-
-
-class Erasure(Model):
-    """Exactly one of the three."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    user_id: Text | None = None
-    session_id: Text | None = None
-    trace_id: Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")] | None = None
-
-    @model_validator(mode="after")
-    def _names_one_thing(self) -> "Erasure":
-        if sum(map(bool, (self.user_id, self.session_id, self.trace_id))) != 1:
-            raise ValueError("give exactly one of user_id, session_id and trace_id")
-        return self
-
-
-class Erased(Model):
-    traces: int
-    spans: int
-    contents: int
-    """Pieces of content that no remaining span uses."""
-
-
-class UnpricedModel(Model):
-    provider: str | None
-    server: str | None
-    model: str | None
-    reason: str
-    calls: int
-    last_seen: datetime
-
-
-class Unpriced(Model):
-    models: list[UnpricedModel]
-    """Calls that succeeded and have no price, most first."""
-
-
-class Intake(Model):
-    """What this collector has been sent since it started."""
-
-    accepted: dict[str, int]
-    """Spans and log records that were stored, by signal. A retry counts again."""
-    rejected: dict[str, int]
-    """Spans and log records that were left out of an accepted request, by reason."""
-    refused_requests: dict[str, int]
-    """Whole requests, by HTTP status. A sender retries after a 503."""
-
-
-class StoreStatus(Model):
-    mode: Literal["embedded", "server", "cluster"]
-    schema_version: int
-    span_rows: int
-    """Retries included, until they are merged away."""
-    bytes_on_disk: int
-    collectors: int
-    sdk_dropped_spans: dict[str, int]
-    """What the SDK has reported losing, by service."""
-
-
-class Status(Model):
-    version: str
-    started_at: datetime
-    intake: Intake
-    store: StoreStatus | None
-    """Null while the store does not answer."""
-    price_version: str
-    retention_days: int | None
-    content_retention_days: int | None

@@ -1,0 +1,35 @@
+"""The typed API, as the pages need it."""
+
+from typing import Protocol
+
+from spangate.models import (
+    AlertQuery,
+    Alerts,
+    ChangeQuery,
+    Changes,
+    Facets,
+    Metrics,
+    MetricsQuery,
+    Period,
+    PointT,
+    Session,
+    Span,
+    TraceDetail,
+    TracePage,
+    TraceQuery,
+    Unpriced,
+)
+
+
+class Reader(Protocol):
+    """What is not found is None."""
+
+    def traces(self, query: TraceQuery) -> TracePage: ...
+    def trace(self, trace_id: str, *, content: bool = True) -> TraceDetail | None: ...
+    def span(self, trace_id: str, span_id: str) -> Span | None: ...
+    def session(self, session_id: str, cursor: str | None = None) -> Session | None: ...
+    def metrics(self, kind: type[PointT], query: MetricsQuery) -> Metrics[PointT]: ...
+    def changes(self, query: ChangeQuery) -> Changes: ...
+    def alerts(self, query: AlertQuery) -> Alerts: ...
+    def unpriced(self, period: Period) -> Unpriced: ...
+    def facets(self) -> Facets: ...

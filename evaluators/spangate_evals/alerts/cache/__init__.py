@@ -1,0 +1,5 @@
+"""Finding broken prompt caches, and their causes."""
+
+from spangate_evals.alerts.cache.watch import CacheWatch
+
+__all__ = ["CacheWatch"]

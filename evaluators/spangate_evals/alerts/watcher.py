@@ -1,0 +1,123 @@
+"""Running the cache watch, the rules and the deliveries beside a collector. Only the leader does the work."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Self
+
+from spangate.models import Finding
+from spangate.prices import PriceTable
+from spangate_evals.alerts import rules
+from spangate_evals.alerts.cache import CacheWatch
+from spangate_evals.alerts.feed import Feed
+from spangate_evals.alerts.ledger import Ledger
+from spangate_evals.alerts.settings import AlertSettings, Rule
+from spangate_evals.alerts.webhooks import Courier
+
+TICK_SECONDS = 0.5
+RULE_SECONDS = 2.0
+QUIET = timedelta(hours=1)
+"""A cache alert ends this long after its last affected call, if no other call has said anything since."""
+
+_EXPIRED_QUIET = timedelta(hours=12)
+_DAY_US = 86_400 * 10**6
+# A job rests for so many times as long as it worked, up to a limit, so that it leaves the machine to ingest.
+_CACHE_REST, _LONGEST_CACHE_REST_SECONDS, _RULE_REST = 8, 2.5, 20
+
+_logger = logging.getLogger("spangate_alerts")
+
+
+class _Term:
+    """The state of one spell as the leader. It is rebuilt from the store, so a restart loses nothing."""
+
+    def __init__(self, feed: Feed, settings: AlertSettings, prices: PriceTable) -> None:
+        self.ledger = Ledger(feed, [webhook.id for webhook in settings.webhooks])
+        self.cache = CacheWatch(prices, settings.cache.worthwhile_usd_per_day)
+        self.began = datetime.now(UTC)
+        self.position_us: int | None = None
+        self.unrecorded: dict[str, Finding | None] = {}
+        # The alerts of a rule that is no longer in the config file end with it.
+        known = {rule.id for rule in settings.rules} | ({"cache_break"} if settings.cache.enabled else set())
+        self.ledger.record({key: None for key in self.ledger.firing() if json.loads(key)[0] not in known})
+
+
+class Watcher:
+    """`pages` is the address that links start with, unless the settings name another."""
+
+    def __init__(self, feed: Feed, settings: AlertSettings, prices: PriceTable, pages: str) -> None:
+        self._feed, self._settings, self._prices = feed, settings, prices
+        self._term: _Term | None = None
+        self._starting = threading.Lock()
+        self._stopped = threading.Event()
+        self._due = dict.fromkeys((rule.id for rule in settings.rules), 0.0)
+        couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
+        jobs = [self._watch_cache, self._check_rules, *(partial(_deliver, courier) for courier in couriers)]
+        self._threads = [threading.Thread(target=self._repeat, args=(job,), name="alerts", daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._stopped.set()
+        for thread in self._threads:
+            thread.join(15)
+
+    def _repeat(self, job: Callable[[_Term], float | None]) -> None:
+        pause, failing = 0.0, False
+        while not self._stopped.wait(pause):
+            try:
+                with self._starting:
+                    term = self._term = (
+                        (self._term or _Term(self._feed, self._settings, self._prices))
+                        if self._feed.is_leader
+                        else None
+                    )
+                pause, failing = max((job(term) if term else None) or 0, TICK_SECONDS), False
+            except Exception as error:
+                if not failing:  # The store's own failures, which carry a status, need no traceback.
+                    _logger.error("alerts are held up: %s", error, exc_info=not hasattr(error, "status"))
+                pause, failing = RULE_SECONDS, True
+
+    def _watch_cache(self, term: _Term) -> float | None:
+        started, settled = time.monotonic(), self._feed.settled_us()
+        if settled is None or not self._settings.cache.enabled:
+            return None
+        after = settled - _DAY_US if term.position_us is None else term.position_us
+        calls = self._feed.prompt_calls(after, settled) if settled > after else []
+        term.position_us = max(after, settled)
+        term.unrecorded |= term.cache.observe(calls, time.monotonic())
+        now = datetime.now(UTC)
+        firing = {key: alert for key, alert in term.ledger.firing().items() if alert.kind == "cache_break"}
+        for key, finding in (firing | term.unrecorded).items():
+            if finding and now - finding.last_seen > (_EXPIRED_QUIET if finding.cause == "expired" else QUIET):
+                term.unrecorded[key] = None
+        term.ledger.record(term.unrecorded)
+        term.unrecorded = {}
+        return min(_CACHE_REST * (time.monotonic() - started), _LONGEST_CACHE_REST_SECONDS)
+
+    def _check_rules(self, term: _Term) -> None:
+        for rule in self._settings.rules:
+            if (started := time.monotonic()) >= self._due[rule.id] and not self._stopped.is_set():
+                try:
+                    self._check(rule, term)
+                finally:  # One rule that fails must not keep the others from their turn.
+                    took = time.monotonic() - started
+                    self._due[rule.id] = started + max(RULE_SECONDS, _RULE_REST * took)
+
+    def _check(self, rule: Rule, term: _Term) -> None:
+        states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if json.loads(key)[0] == rule.id}
+        for finding, is_certain in rules.check(rule, self._feed, datetime.now(UTC), term.began):
+            key = json.dumps([rule.id, finding.service, finding.subject])
+            if is_certain or key in states:
+                states[key] = finding
+        term.ledger.record(states)
+
+
+def _deliver(courier: Courier, term: _Term) -> None:
+    courier.deliver(term.ledger)
