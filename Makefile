@@ -11,7 +11,7 @@ test: .venv/dev.installed  ## Lint, types and tests.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 format: .venv/dev.installed
 	$(BIN)/ruff format .

@@ -1,6 +1,5 @@
 # ClickHouse, the collector and Grafana on one machine. In this folder:
 #   ./make-env.sh && docker compose up --build --detach
-name: spangate
 
 x-spangate: &spangate
   build:

@@ -11,4 +11,5 @@ for name in CLICKHOUSE_COLLECTOR_PASSWORD CLICKHOUSE_READER_PASSWORD GRAFANA_ADM
   SPANGATE_INGEST_TOKENS SPANGATE_READ_TOKENS SPANGATE_ADMIN_TOKENS; do
   echo "$name=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"
 done >.env
+echo COMPOSE_PROJECT_NAME=spangate >>.env
 echo "Wrote .env. It has the tokens, and the password of Grafana's user admin."

@@ -1,21 +1,6 @@
-import signal
-
 import pytest
 
-import spangate
 from tests.support.processes import Server, run_program, spangate_command
-
-
-def test_the_demo_traces_the_example_and_stops_cleanly(tmp_path):
-    with Server(tmp_path, command="demo") as demo, spangate.Client(demo.url) as client:
-        traces = client.traces().traces
-        totals = client.usage().totals
-        demo.process.send_signal(signal.SIGINT)
-        assert demo.process.wait(30) == 0
-    assert "simulated" in demo.output
-    assert {(trace.service, *trace.tags) for trace in traces} == {("refund-support-simulated", "simulated")}
-    assert {problem for trace in traces for problem in trace.problems} == {"truncated", "refused", "error"}
-    assert (totals.unpriced_calls, totals.cache_hit_rate > 0.5, totals.cache_write_tokens > 0) == (0, True, True)
 
 
 def test_mistakes_exit_2_with_the_reason(tmp_path):
@@ -36,6 +21,8 @@ def test_mistakes_exit_2_with_the_reason(tmp_path):
                 server.grpc.rpartition(":")[2],
             ],
             "should look like": ["serve", "--clickhouse", "clickhouse:8123"],
+            "--link should look": ["dashboards", "--out", tmp_path, "--link", "javascript:x"],
+            "cannot write": ["dashboards", "--out", tmp_path / "file" / "below"],
             "--cluster needs": ["serve", "--cluster", "main"],
             "exactly one of": ["erase", "--url", server.url],
             "since Input should be a valid": ["unpriced", "--url", server.url, "--since", "yesterday"],

@@ -1,13 +1,19 @@
-"""Each board as a Grafana dashboard."""
+"""Each board as a Grafana dashboard.
+
+Grafana's schema rejects a field override whose value is a unit or a list of links. So a panel has one unit, a table's
+headings say theirs, and a table's links belong to its rows.
+"""
 
 import json
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from grafanalib import core as grafana
 from grafanalib._gen import DashboardEncoder
 
 from spangate.models import RunMetrics
-from spangate_dashboards.boards import Board, Figure, Panel
+from spangate_dashboards.boards import Board, Panel
 from spangate_dashboards.grafana import sql
 
 _SCHEMA_VERSION = 42
@@ -25,7 +31,7 @@ _OBSOLETE = {
 def dashboard_of(board: Board, pages: str) -> dict[str, Any]:
     """`pages` is the address of the built-in pages, for links."""
     panels, x, y = [], 0, 0
-    for panel in board.panels:
+    for panel in panels_of(board):
         panels.append(_panel(panel, grafana.GridPos(_HEIGHTS[panel.form], panel.width, x, y), pages))
         x, y = (0, y + _HEIGHTS[panel.form]) if x + panel.width >= 24 else (x + panel.width, y)
     if board.name in ("overview", "cache"):
@@ -47,6 +53,22 @@ def dashboard_of(board: Board, pages: str) -> dict[str, Any]:
     return _modernised(json.loads(json.dumps(dashboard.auto_panel_ids(), cls=DashboardEncoder)))
 
 
+def panels_of(board: Board) -> list[Panel]:
+    """With each row of stats cut where its unit changes."""
+    panels = []
+    for panel in board.panels:
+        if panel.form != "stats":
+            panels.append(panel)
+            continue
+        shown = 0
+        for _, group in groupby(panel.figures, lambda figure: figure.unit):
+            figures = tuple(group)
+            left, right = (panel.width * count // len(panel.figures) for count in (shown, shown + len(figures)))
+            panels.append(replace(panel, title=panel.title * (not shown), figures=figures, width=right - left))
+            shown += len(figures)
+    return panels
+
+
 def _panel(panel: Panel, place: grafana.GridPos, pages: str) -> Any:
     is_chart = panel.form in ("lines", "bars")
     common = {
@@ -56,18 +78,23 @@ def _panel(panel: Panel, place: grafana.GridPos, pages: str) -> Any:
         "gridPos": place,
         "targets": [sql.target(sql.of_panel(panel), "timeseries" if is_chart else "table")],
     }
-    overrides = [_override(figure.label, _properties(figure, pages)) for figure in panel.figures]
     if panel.form == "table":
-        return grafana.Table(**common, overrides=overrides)
+        links = [
+            (f"{one.label}: open the trace", f"{pages}/traces", one.label)
+            for one in panel.figures
+            if one.unit == "trace"
+        ]
+        return grafana.Table(**common, extraJson=_row_links(links))
+    unit = _UNITS[panel.figures[0].unit]
     if panel.form == "stats":
         options = {"reduceCalc": "lastNotNull", "graphMode": "none", "colorMode": "none", "textMode": "value_and_name"}
-        return grafana.Stat(**common, **options, overrides=overrides, thresholds=[], noValue="unknown")
+        return grafana.Stat(**common, **options, format=unit, thresholds=[], noValue="unknown")
     bars = {"drawStyle": "bars", "fillOpacity": 80, "stacking": {"mode": "normal", "group": "A"}}
     named = {"displayName": "${__field.labels.series}"} if panel.by else {}
     return grafana.TimeSeries(
         **common,
         **(bars if panel.form == "bars" else {"showPoints": "always", "pointSize": 3}),
-        unit=_UNITS[panel.figures[0].unit],
+        unit=unit,
         valueMin=0,
         tooltipMode="multi",
         interval="10s",
@@ -76,25 +103,14 @@ def _panel(panel: Panel, place: grafana.GridPos, pages: str) -> Any:
 
 
 def _alerts(place: grafana.GridPos, pages: str) -> Any:
-    overrides = [
-        _override("Alert", {"links": [{"title": "Open the alert", "url": f"{pages}/alerts/${{__value.raw}}"}]}),
-        _override("Recoverable a day", {"unit": _UNITS["dollars"]}),
-    ]
-    targets = [sql.target(sql.ALERTS)]
-    return grafana.Table(
-        title="Firing", dataSource=sql.DATA_SOURCE, gridPos=place, targets=targets, overrides=overrides
-    )
+    links, targets = _row_links([("Open the alert", f"{pages}/alerts", "Alert")]), [sql.target(sql.ALERTS)]
+    return grafana.Table(title="Firing", dataSource=sql.DATA_SOURCE, gridPos=place, targets=targets, extraJson=links)
 
 
-def _properties(figure: Figure, pages: str) -> dict[str, Any]:
-    if figure.unit == "trace":
-        return {"links": [{"title": "Open the trace", "url": f"{pages}/traces/${{__value.raw}}", "targetBlank": True}]}
-    return {"unit": _UNITS[figure.unit], "noValue": "no score" if figure.column == "success_rate" else "unknown"}
-
-
-def _override(field: str, properties: dict[str, Any]) -> dict[str, Any]:
-    listed = [{"id": name, "value": value} for name, value in properties.items()]
-    return {"matcher": {"id": "byName", "options": field}, "properties": listed}
+def _row_links(links: list[tuple[str, str, str]]) -> dict[str, Any]:
+    """Each is a title, an address, and the column whose value ends that address."""
+    listed = [_link(title, f'{address}/${{__data.fields["{column}"]}}') for title, address, column in links]
+    return {"fieldConfig": {"defaults": {"links": listed, "noValue": "unknown"}}}
 
 
 def _variables(board: Board) -> list[Any]:

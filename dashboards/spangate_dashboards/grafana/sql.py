@@ -7,7 +7,7 @@ the name and holds its hex, which is all that reaches the SQL.
 from typing import Any, Literal
 
 from spangate.models import Point, RunMetrics
-from spangate_dashboards.boards import Panel, split_label
+from spangate_dashboards.boards import Figure, Panel, split_label
 
 DATA_SOURCE = {"type": "grafana-clickhouse-datasource", "uid": "spangate"}
 PLUGIN_VERSION = "4.20.0"
@@ -16,13 +16,14 @@ FILTERS = ("service", "model", "variant")
 _PERIOD = "since = toInt64($__fromTime), until = toInt64($__toTime)"
 _SERVICES = "services = '${service:csv}'"
 _IN_SERVICES = "('${service:csv}' = '*' OR has(splitByChar(',', '${service:csv}'), hex(service)))"
+_HEADING_UNITS = {"dollars": " (USD)", "seconds": " (s)", "percent": " (0 to 1)"}
 _NAME = "if(key = '', '(none)', key)"
 
 CHANGES = f"""SELECT toDateTime64(time, 3) AS time,
   encodeXMLComponent(concat(service, ': ', stamp, ' ', before, ' to ', after)) AS text, stamp AS tags
 FROM (SELECT * FROM stamp_changes({_PERIOD}, {_SERVICES})) ORDER BY time DESC LIMIT 100"""
 ALERTS = f"""SELECT id AS "Alert", fired_at AS "Since", service AS "Service", subject AS "Where", summary AS "What",
-  usd_per_day AS "Recoverable a day"
+  usd_per_day AS "Recoverable a day (USD)"
 FROM alert_list WHERE state = 'firing' AND {_IN_SERVICES} ORDER BY fired_at DESC LIMIT 100"""
 SCORES = """SELECT hex(name) AS id, name FROM (
   SELECT 'success' AS name UNION DISTINCT
@@ -59,9 +60,13 @@ def view(points: type[Point], by: str, step: str = "0", *, has_variables: bool =
     return f"{points.view}({_PERIOD},\n  {filters}, by = '{by}', step = {step}{runs})"
 
 
+def heading_of(figure: Figure, panel: Panel) -> str:
+    return figure.label + (_HEADING_UNITS.get(figure.unit, "") if panel.form == "table" else "")
+
+
 def of_panel(panel: Panel) -> str:
     by = "${by:csv}" if panel.by == "chosen" else panel.by or ""
-    columns = ", ".join(f'{figure.column} AS "{figure.label}"' for figure in panel.figures)
+    columns = ", ".join(f'{figure.column} AS "{heading_of(figure, panel)}"' for figure in panel.figures)
     if panel.form == "stats":
         return f"SELECT {columns}\nFROM {view(panel.points, by)}\nWHERE level = 3"
     if panel.form == "table":

@@ -25,8 +25,14 @@ class Ledger:
         self._lock = threading.Lock()
         self._saved_at: dict[str, datetime] = {}
         self._waiting: dict[str, Finding] = {}
-        recent = feed.alerts(AlertQuery(since=datetime.now(UTC) - DELIVERY_PERIOD, diffs=False, limit=_EVERY))
-        self._alerts = {alert.id: alert for alert in recent if alert.state == "firing" or alert.undelivered}
+        self._alerts: dict[str, Alert] = {}
+        self._load()
+
+    def refresh(self) -> None:
+        """Take in what a restore, or another collector that thought it led, has written."""
+        with self._lock:
+            if datetime.now(UTC) - self._loaded_at > _REFRESH:
+                self._load()
 
     def firing(self) -> dict[str, Alert]:
         """By key."""
@@ -42,6 +48,9 @@ class Ledger:
         now = datetime.now(UTC)
         with self._lock:
             firing = self._firing()
+            if any(finding and key not in firing for key, finding in states.items()):
+                self._load()
+                firing = self._firing()
             changed: list[Alert] = []
             updated: list[Alert] = []
             # Figures that came too soon after the last are written later, even if no more come.
@@ -66,7 +75,8 @@ class Ledger:
     def settle(self, alert_id: str, delivery: Delivery, error: str | None) -> None:
         """Note how an attempt went. With no error, the delivery is done."""
         with self._lock:
-            alert = self._alerts[alert_id]
+            if (alert := self._alerts.get(alert_id)) is None:
+                return
             same = [(one.webhook, one.state) == (delivery.webhook, delivery.state) for one in alert.undelivered]
             left = [
                 one.model_copy(update={"error": error}) if is_it else one
@@ -75,6 +85,16 @@ class Ledger:
             ]
             if left != alert.undelivered:
                 self._save([alert.model_copy(update={"undelivered": left})], None)
+
+    def _load(self) -> None:
+        self._loaded_at = now = datetime.now(UTC)
+        recent = self._feed.alerts(AlertQuery(since=now - DELIVERY_PERIOD, diffs=False, limit=_EVERY))
+        self._alerts = {alert.id: alert for alert in recent if alert.state == "firing" or alert.undelivered}
+        # They come newest first, so of two that fire for one thing, the older stays.
+        kept = {alert.id for alert in self._firing().values()}
+        twins = [alert for alert in recent if alert.state == "firing" and alert.id not in kept]
+        ended = {"state": "resolved", "resolved_at": now, "undelivered": []}
+        self._save([alert.model_copy(update=ended) for alert in twins], None)
 
     def _firing(self) -> dict[str, Alert]:
         return {alert.key: alert for alert in self._alerts.values() if alert.state == "firing"}

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, Secret, model_validator
+from pydantic_settings import NoDecode
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -35,6 +36,10 @@ def _share(given: Any) -> Any:
 
 def _list(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
+
+
+def _addresses(given: Any) -> Any:
+    return given.split() if isinstance(given, str) else given
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
@@ -107,7 +112,7 @@ class CacheSettings(_Section):
 class AlertSettings(_Section):
     link: HttpUrl | None = None
     """Where people open the pages, if that is not the address that the collector listens on."""
-    webhooks: Annotated[list[Webhook], BeforeValidator(_list)] = []
+    webhooks: Annotated[list[Webhook], NoDecode, BeforeValidator(_addresses)] = []
     cache: CacheSettings = CacheSettings()
     rules: list[Rule] = []
 

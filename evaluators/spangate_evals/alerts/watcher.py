@@ -40,9 +40,6 @@ class _Term:
         self.began = datetime.now(UTC)
         self.position_us: int | None = None
         self.unrecorded: dict[str, Finding | None] = {}
-        # The alerts of a rule that is no longer in the config file end with it.
-        known = {rule.id for rule in settings.rules} | ({"cache_break"} if settings.cache.enabled else set())
-        self.ledger.record({key: None for key in self.ledger.firing() if json.loads(key)[0] not in known})
 
 
 class Watcher:
@@ -102,6 +99,10 @@ class Watcher:
         return min(_CACHE_REST * (time.monotonic() - started), _LONGEST_CACHE_REST_SECONDS)
 
     def _check_rules(self, term: _Term) -> None:
+        term.ledger.refresh()
+        # The alerts of a rule that is no longer in the config file end with it.
+        known = {*self._due, *(["cache_break"] if self._settings.cache.enabled else ())}
+        term.ledger.record({key: None for key in term.ledger.firing() if _rule_of(key) not in known})
         for rule in self._settings.rules:
             if (started := time.monotonic()) >= self._due[rule.id] and not self._stopped.is_set():
                 try:
@@ -111,12 +112,17 @@ class Watcher:
                     self._due[rule.id] = started + max(RULE_SECONDS, _RULE_REST * took)
 
     def _check(self, rule: Rule, term: _Term) -> None:
-        states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if json.loads(key)[0] == rule.id}
+        states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if _rule_of(key) == rule.id}
         for finding, is_certain in rules.check(rule, self._feed, datetime.now(UTC), term.began):
             key = json.dumps([rule.id, finding.service, finding.subject])
             if is_certain or key in states:
                 states[key] = finding
         term.ledger.record(states)
+
+
+def _rule_of(key: str) -> str:
+    """A key is a JSON list that starts with its rule's id."""
+    return key[2:].partition('"')[0]
 
 
 def _deliver(courier: Courier, term: _Term) -> None:

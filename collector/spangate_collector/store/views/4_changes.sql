@@ -50,7 +50,8 @@ SELECT fromUnixTimestamp64Nano(change.1, 'UTC') AS time, service, stamp, call_si
     change.4 AS versions, fromUnixTimestamp64Nano(change.5, 'UTC') AS before_last_seen, CAST(change.6, 'Bool') AS replaced
 FROM pairs
 ARRAY JOIN [
-    if(back.1 = '', (new.first, old.last_value, new.value, new.versions, old.last, old.last - new.first <= new.last - old.last),
+    if(back.1 = '', (new.first, old.last_value, new.value, new.versions, old.last, 
+            old.last - new.first <= least(new.last - old.last, new.first - old.first)),
         (new.first, back.1, new.value, new.versions, back.2, 1)),
     (back.3, new.last_value, back.1, 1, new.last, 1)
 ] AS change

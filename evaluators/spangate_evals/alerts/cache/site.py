@@ -22,8 +22,9 @@ _STAMPS: dict[Stamp, str] = {
 
 
 class Site:
-    def __init__(self, key: str, name: str | None) -> None:
-        self.key, self.name = key, name
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.name: str | None = None
         self.is_broken = False
         self._misses = Misses()
         self._mended_at = 0
@@ -40,6 +41,9 @@ class Site:
         """Whether enough calls have gone without a miss to end an alert that began before they were watched."""
         window = self._misses.history.window
         return len(window) >= AFFECTED_CALLS and not any(window[-back - 1].miss for back in range(AFFECTED_CALLS))
+
+    def knows(self, request: Request) -> bool:
+        return request.families[1] in self._misses.history.families
 
     def add(self, request: Request) -> None:
         call = request.call

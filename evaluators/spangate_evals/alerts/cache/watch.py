@@ -33,7 +33,7 @@ class CacheWatch:
         for call in calls:
             with suppress(ValueError):
                 request = Request(call)
-                site = self._site_of(call)
+                site = self._site_of(request)
                 self._remembered -= site.size
                 site.add(request)
                 self._remembered += site.size
@@ -51,15 +51,20 @@ class CacheWatch:
             self._remembered -= self._sites.popitem(last=False)[1].size
         return states
 
-    def _site_of(self, call: PromptCall) -> Site:
+    def _site_of(self, request: Request) -> Site:
+        call = request.call
         name, model = call.call_site, "" if call.is_own else call.request_model or call.served_model
         if not call.is_own:
             # A parent ends, and so arrives, after its calls. Until then, they go with the last that had a like prompt.
-            prompt = (call.service, model, call.families[-16:])
+            prompt = (call.service, model, request.families[1])
             name = self._parents.get(prompt) if name is None else self._parents.put(prompt, name)
         key = (call.service, name, model)
         if (site := self._sites.get(key)) is None:
-            site = self._sites.pop((call.service, None, model), None) or Site(json.dumps(["cache_break", *key]), None)
+            unnamed = self._sites.get((call.service, None, model))
+            if unnamed and unnamed.knows(request):
+                site = self._sites.pop((call.service, None, model))
+            else:
+                site = Site(json.dumps(["cache_break", *key]))
             site.name = " > ".join(filter(None, (name, model))) or None
             self._sites[key] = site
         self._sites.move_to_end(key)

@@ -1,0 +1,230 @@
+"""The demo, its pages, and Grafana's queries on its data."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import jsonschema
+import pytest
+from playwright.sync_api import expect
+
+from spangate.models import CallMetrics, LatencyMetrics, RunMetrics, ToolMetrics
+from spangate_dashboards.boards import BOARDS
+from spangate_dashboards.grafana.dashboards import panels_of
+from spangate_dashboards.grafana.sql import heading_of
+from tests.support import grafana, otlp
+from tests.support.data import DATA, needs_data
+from tests.support.processes import ROOT, Server, eventually, spangate_command
+
+DEMO = "refund-support-simulated"
+ODD = "o'dd\\') OR 1=1 --\\ <img src=x onerror=alert(1)> \"${model:csv}\", $__toTime"
+STEP = 2
+
+pytestmark = pytest.mark.xdist_group("demo")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """With a service of an odd name beside the example."""
+    folder, since = tmp_path_factory.mktemp("demo"), int(time.time())
+    with Server(folder / "store", command="demo") as server:
+        server.traces, server.totals = server.client.traces().traces, server.client.usage(group_by="release")
+        failure = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": ODD}
+        for release in ("1", ODD):
+            calls = [
+                otlp.call({"gen_ai.response.finish_reasons": ["length"], "spangate.variant": ODD}) for _ in range(30)
+            ]
+            tools = [otlp.span("tool", failure, status={"code": 2}) for _ in range(30)]
+            otlp.send(server.url, ODD, *calls, *tools, release=release)
+        score = {"gen_ai.evaluation.name": "success", "gen_ai.evaluation.score.value": 1.0}
+        otlp.send_logs(server.url, ODD, otlp.event("gen_ai.evaluation.result", calls[0], score))
+        eventually(lambda: server.client.run_metrics(service=ODD).total.runs == 120)
+        server.folder, server.since, server.until = folder, since, int(time.time()) + 5
+        yield server
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0
+
+
+@pytest.fixture
+def collector(demo):
+    return demo
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grafana")
+    written = json.loads(spangate_command("dashboards", "--out", folder, "--json").stdout)["files"]
+    assert sorted(written) == sorted(str(path) for path in folder.rglob("*.*"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def store(demo):
+    """A copy of the demo's store, as Grafana's user sees it."""
+    copy = demo.folder / "copy"
+    assert spangate_command("backup", demo.folder / "backup.zip", "--url", demo.url).returncode == 0
+    with Server(copy) as server:
+        assert spangate_command("restore", demo.folder / "backup.zip", "--url", server.url).returncode == 0
+        eventually(lambda: server.client.run_metrics(service=ODD).total.runs == 120)
+    command = [sys.executable, "-m", "tests.support.reader", copy]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(sql):
+            print(json.dumps(sql), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        def rows(sql, variables=None):
+            answer = ask(grafana.expand(sql, demo.since, demo.until, STEP, variables))
+            assert "error" not in answer, answer["error"]
+            return answer["data"]
+
+        yield SimpleNamespace(ask=ask, rows=rows)
+        process.stdin.close()
+    shutil.rmtree(copy)
+
+
+def test_the_demo_traces_the_example_through_two_releases(demo):
+    assert "simulated" in demo.output
+    assert {(trace.service, *trace.tags) for trace in demo.traces} == {(DEMO, "simulated")}
+    assert {problem for trace in demo.traces for problem in trace.problems} == {"truncated", "refused", "error"}
+    hits = {group.key: group.cache_hit_rate for group in demo.totals.groups}
+    assert (demo.totals.totals.unpriced_calls, hits["1.0"] > 0.5, hits["1.1"]) == (0, True, 0)
+
+
+def test_the_alert_page_shows_the_very_line(page):
+    page.goto("/dashboards")
+    page.locator("a.banner").click()
+    expect(page.locator(".diff .added")).to_have_text(re.compile(r"\+The time now is 20\d\d-"))
+    expect(page.locator("article")).to_contain_text(re.compile(r"a day.*system_changed.*release 1\.1", re.DOTALL))
+    page.get_by_text("All alerts").click()
+    expect(page.locator("article")).to_have_count(1)
+    page.get_by_text("Open the trace").click()
+    expect(page.locator("h1")).to_contain_text("refund_support")
+
+
+def test_what_changed_has_the_diff_and_the_metrics_on_both_sides(page):
+    page.goto("/changes")
+    expect(page.locator("article").first).to_contain_text(ODD)
+    change = page.locator("article", has_text=DEMO)
+    expect(change.locator(".diff .added")).to_contain_text("The time now is")
+    expect(change.locator("tr", has_text="After").locator("td").last).to_have_text("0.0%")
+
+
+@pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.name)
+def test_each_built_in_dashboard_draws_its_charts(page, board):
+    page.goto(f"/dashboards/{board.name}?by=service")
+    charts = sum(panel.form in ("lines", "bars") for panel in board.panels)
+    expect(page.locator(".chart .cartesianlayer")).to_have_count(charts)
+    expect(page.locator(".chart").first.locator(".shapelayer path")).to_have_count(3)
+    expect(page.locator(".legendtext", has_text=ODD).first).to_be_attached()
+    page.get_by_label("Service", exact=True).select_option(ODD)
+    expect(page.locator("tbody").first).not_to_contain_text(DEMO)
+
+
+def test_success_is_shown_only_where_runs_are_scored(page, demo):
+    stats = page.locator(".stats-panel")
+    page.goto(f"/dashboards/overview?service={DEMO}")
+    expect(stats).to_contain_text(re.compile("^\\s*Clean rate.*Cost a run.*p95", re.DOTALL))
+    page.goto("/dashboards/overview")
+    expect(stats).to_contain_text(re.compile(r"Success rate\s*100\.0%\s*of 1 scored"))
+    for path, status in (("dashboards/none", 404), ("dashboards/cost?since=x", 400), ("alerts/none", 404)):
+        assert otlp.http.get(f"{demo.url}/{path}").status_code == status
+
+
+@needs_data
+def test_every_dashboard_passes_grafanas_schema(files):
+    schema = json.loads((DATA / "grafana" / "dashboard.schema.json").read_text())
+    dashboards = grafana.dashboards_in(files)
+    assert dashboards.keys() == {board.name for board in BOARDS}
+    for dashboard in dashboards.values():
+        jsonschema.validate(dashboard, schema)
+
+
+def from_the_api(demo, panel, by, service):
+    read = {
+        RunMetrics: demo.client.run_metrics,
+        CallMetrics: demo.client.call_metrics,
+        LatencyMetrics: demo.client.latency_metrics,
+        ToolMetrics: demo.client.tool_metrics,
+    }[panel.points]
+    since, until = (datetime.fromtimestamp(seconds, UTC) for seconds in (demo.since, demo.until))
+    found = read(since=since, until=until, step_s=STEP, by=by if panel.by == "chosen" else panel.by, service=service)
+    points = {"stats": [found.total], "table": found.groups}.get(panel.form, found.series)
+    return {
+        (point.time and f"{point.time:%F %T}", (point.key or "(none)") if panel.by else None): point for point in points
+    }
+
+
+@pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.name)
+@pytest.mark.parametrize("service", [None, ODD], ids=["all", "odd"])
+def test_every_panel_agrees_with_the_api(demo, store, files, board, service):
+    dashboard = grafana.dashboards_in(files)[board.name]
+    variables = grafana.defaults_of(dashboard)
+    options = {
+        one["name"]: {row[list(row)[1]]: row["id"] for row in store.rows(one["query"], variables)}
+        for one in dashboard["templating"]["list"]
+        if one["type"] == "query"
+    }
+    assert (options["service"].keys(), ODD in options["variant"]) == ({DEMO, ODD}, True)
+    if service:
+        variables |= {"service": [options["service"][ODD]], "variant": ["*"], "by": [board.splits[-1]]}
+    for panel, shown in zip(panels_of(board), dashboard["panels"], strict=False):
+        expected = from_the_api(demo, panel, variables["by"][0], service)
+        rows = store.rows(shown["targets"][0]["rawSql"], variables)
+        assert len(rows) == len(expected) > 0, panel.title
+        for row in rows:
+            name = next(
+                (row[key] for key in row if key not in ("time", *(heading_of(one, panel) for one in panel.figures))),
+                None,
+            )
+            point = expected[row.get("time"), name]
+            for figure in panel.figures:
+                value = getattr(point, figure.column)
+                if figure.unit == "trace":  # Any one of several may be given.
+                    assert bool(row[heading_of(figure, panel)]) == bool(value)
+                else:
+                    assert row[heading_of(figure, panel)] == pytest.approx(value), (panel.title, figure.label)
+    for shown in dashboard["panels"][len(panels_of(board)) :]:
+        firing = demo.client.alerts(service=service, state="firing").alerts
+        assert [row["Alert"] for row in store.rows(shown["targets"][0]["rawSql"], variables)] == [
+            one.id for one in firing
+        ]
+    marks = store.rows(dashboard["annotations"]["list"][0]["target"]["rawSql"], variables)
+    assert sorted(mark["tags"] for mark in marks) == sorted(
+        one.stamp for one in demo.client.changes(service=service).changes
+    )
+    assert marks
+    assert not any("<" in mark["text"] for mark in marks)
+
+
+def test_every_rule_agrees_with_the_api(demo, store, files):
+    (group,) = grafana.provisioned(files, "alerting")["groups"]
+    found = {
+        rule["title"]: {row["service"]: row["value"] for row in store.rows(rule["data"][0]["model"]["rawSql"])}
+        for rule in group["rules"]
+    }
+    calls = [one for one in demo.client.call_metrics(by="service").groups if one.calls >= 50]
+    assert ODD in [one.key for one in calls]
+    assert found == {
+        "Truncation rate": {one.key: pytest.approx(one.truncation_rate) for one in calls},
+        "Refusal rate": {one.key: pytest.approx(one.refusal_rate) for one in calls},
+        "Tool error rate": {ODD: demo.client.tool_metrics(service=ODD).total.error_rate},
+        "Cache break": {DEMO: len(demo.client.alerts(state="firing").alerts)},
+        "Collector rule": {},
+    }
+
+
+def test_grafanas_user_can_neither_write_nor_read_prompts(store):
+    for sql in (
+        "SELECT body FROM contents",
+        "TRUNCATE TABLE spans",
+        "SELECT * FROM file('none.csv')",
+        "SET readonly = 0",
+    ):
+        assert re.search("ACCESS_DENIED|READONLY", store.ask(sql).get("error", "")), sql
