@@ -22,6 +22,7 @@ bench: .venv/dev.installed  ## SDK overhead, ingest, query times, and survival o
 	$(BIN)/python -m benchmarks.ingest
 	$(BIN)/python -m benchmarks.queries
 	$(BIN)/python -m benchmarks.operations
+	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.faults
 
 .venv/%.installed: pyproject.toml constraints.txt

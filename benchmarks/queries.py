@@ -1,7 +1,7 @@
 """The API and the pages on a large store: `python -m benchmarks.queries [MILLIONS]`.
 
-Spans with content are ingested as usual, and then copied in SQL, with new ids, to earlier times in the week. The
-copies share their content, so content search is timed on less text than so many real spans would have.
+Spans with content are ingested as usual, and then copied in SQL, with new ids, to earlier times in the week, with
+two releases a day. The copies share their content, so content search is timed on less text than so many real spans would have.
 """
 
 import json
@@ -21,12 +21,14 @@ from tests.support.processes import Server
 
 SEED_BATCHES = 100
 WEEK = 7 * 86_400
+DASHBOARDS = {"overview": "runs", "cost": "calls", "latency": "latency", "cache": "calls", "tools": "tools"}
 
 COPY = """
 INSERT INTO spans SELECT * REPLACE (
     start_time - toIntervalSecond({shift:UInt32}) AS start_time,
     sipHash128(trace_id, {shift:UInt32}) AS trace_id,
-    if(session_id = '', '', concat(session_id, '-', toString({shift:UInt32}))) AS session_id
+    if(session_id = '', '', concat(session_id, '-', toString({shift:UInt32}))) AS session_id,
+    toString(intDiv({shift:UInt32}, 43200)) AS release
 ) FROM seed
 """
 
@@ -88,7 +90,15 @@ def main(millions):
                 "session": (f"/api/session?id={old.session_id}", f"/session?id={old.session_id}"),
                 "usage, all time": ("/api/usage",),
                 "… by model": ("/api/usage?group_by=model",),
+                "alerts": ("/api/alerts", "/alerts"),
+                "status": ("/api/status", "/status"),
             }
+            for period, days in (("24h", 1), ("7d", 7)):
+                since = f"since={now // otlp.SECOND - days * 86_400}"
+                paths[f"what changed, {period}"] = (f"/api/changes?{since}", f"/changes?period={period}")
+                for board, metrics in DASHBOARDS.items():
+                    api = f"/api/metrics/{metrics}?{since}&step_s={900 * days}"
+                    paths[f"{board}, {period}"] = (api, f"/dashboards/{board}?period={period}")
             rows = [(name, *(milliseconds(server.url + path) for path in pair)) for name, pair in paths.items()]
             show(f"Median ms on {client.usage().totals.spans:,} spans", ("", "API", "page"), rows)
 
