@@ -1,4 +1,4 @@
-"""The cache watch: its accuracy on simulated traffic, its delay, and its cost at scale. `python -m benchmarks.alerts`."""
+"""The cache watch: its accuracy on simulated traffic, its cost, and its delay. `python -m benchmarks.alerts`."""
 
 import tempfile
 import time

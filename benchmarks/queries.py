@@ -1,7 +1,8 @@
 """The API and the pages on a large store: `python -m benchmarks.queries [MILLIONS]`.
 
 Spans with content are ingested as usual, and then copied in SQL, with new ids, to earlier times in the week, with
-two releases a day. The copies share their content, so content search is timed on less text than so many real spans would have.
+two releases a day. The copies share their content, so content search is timed on less text than so many real spans
+would have.
 """
 
 import json

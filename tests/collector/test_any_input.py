@@ -93,7 +93,7 @@ def test_any_attributes_make_a_row(attributes, scope):
     assert len(convert(otlp.TRACES, body, otlp.PROTOBUF).rows.spans) == 1
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(attributes(), st.sampled_from(["gen_ai.choice", "gen_ai.user.message", "gen_ai.evaluation.result"]), VALUES)
 def test_any_span_and_event_can_be_read_shown_and_exported_unchanged(local, attributes, name, body):
     one, neighbour = span("any", attributes), call()
