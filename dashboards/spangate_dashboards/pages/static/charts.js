@@ -38,12 +38,12 @@ function draw(element, colours) {
     margin: { t: 12, r: 6, b: 0, l: 0 }, paper_bgcolor: "transparent", plot_bgcolor: "transparent",
     font: { family: getComputedStyle(element).fontFamily, size: 11, color: colours.soft },
     hoverlabel: { bgcolor: colours.card, bordercolor: colours.line, font: { color: colours.text }, namelength: -1 },
-    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", maxheight: 44 },
+    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", maxheight: 52, traceorder: "normal" },
     xaxis: { ...axis, type: "date", range: [utc(times[0] * 1000), utc((times.at(-1) + step) * 1000)], showgrid: false, nticks: 6, tickangle: 0 },
     yaxis: { ...axis, ...FORMATS[unit], rangemode: "tozero", nticks: 5 },
-    shapes: marks.map(({ x }) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colours.agent, width: 1, dash: "dot" } })),
+    shapes: marks.map(({ x }) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colours.soft, width: 1, dash: "dot" } })),
     annotations: marks.map(({ x, service, stamp, before, after }) => ({
-      x, yref: "paper", y: 1, yanchor: "bottom", yshift: -5, text: "▼", showarrow: false, font: { color: colours.agent, size: 9 },
+      x, yref: "paper", y: 1, yanchor: "bottom", yshift: -5, text: "▼", showarrow: false, font: { color: colours.soft, size: 9 },
       hovertext: asText(`${service}: ${stamp} ${before} → ${after}`),
     })),
   }, { displayModeBar: false, responsive: true });
