@@ -43,12 +43,12 @@ def resolve(
     elif not isinstance(capture_content, bool):
         # The string "false" is truthy, and would turn content on.
         raise ValueError(f"capture_content must be True or False, not {capture_content!r}")
-    spool_dir = spool_dir or _variable("SPANGATE_SPOOL_DIR") or platformdirs.user_state_path("spangate") / "spool"
+    spool_dir = spool_dir or variable("SPANGATE_SPOOL_DIR") or platformdirs.user_state_path("spangate") / "spool"
     return Settings(
         url=resolve_url(url),
         token=resolve_token(token),
-        service=str(service or _variable("SPANGATE_SERVICE") or default_service()),
-        release=str(release or _variable("SPANGATE_RELEASE") or default_release() or "") or None,
+        service=str(service or variable("SPANGATE_SERVICE") or default_service()),
+        release=str(release or variable("SPANGATE_RELEASE") or default_release() or "") or None,
         capture_content=capture_content,
         redactors=_redactors(redact),
         spool_dir=Path(os.path.expanduser(spool_dir)).absolute(),  # noqa: PTH111 - Path's raises with no home folder
@@ -56,7 +56,7 @@ def resolve(
 
 
 def resolve_url(url: str | None) -> str:
-    url = (url or _variable("SPANGATE_URL") or DEFAULT_URL).strip()
+    url = (url or variable("SPANGATE_URL") or DEFAULT_URL).strip()
     parts = urlsplit(url)
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("the collector's URL takes no password or query; give the token in SPANGATE_TOKEN")
@@ -66,14 +66,14 @@ def resolve_url(url: str | None) -> str:
 
 
 def resolve_token(token: str | None) -> str | None:
-    token = (token or "").strip() or _variable("SPANGATE_TOKEN")
+    token = (token or "").strip() or variable("SPANGATE_TOKEN")
     if token and not (token.isascii() and token.isprintable()):
         raise ValueError("the token may hold only printable ASCII characters")
     return token
 
 
 def flag(name: str, *, default: bool) -> bool:
-    value = _variable(name)
+    value = variable(name)
     if value is None:
         return default
     if value.lower() in ("1", "true", "yes", "on"):
@@ -83,7 +83,7 @@ def flag(name: str, *, default: bool) -> bool:
     raise ValueError(f"{name} must be true or false, not {value!r}")
 
 
-def _variable(name: str) -> str | None:
+def variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
 

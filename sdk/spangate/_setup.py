@@ -67,10 +67,10 @@ def _start(settings: Settings, *, chosen: bool) -> None:
     global _chosen
     _chosen = chosen
     active.start(settings)
-    _install_hooks()
+    install_hooks()
 
 
 @functools.cache
-def _install_hooks() -> None:
+def install_hooks() -> None:
     hooks.install()
     propagation.install()

@@ -10,6 +10,7 @@ from spangate._delivery.pipeline import Pipeline
 from spangate._delivery.tally import Stats
 from spangate._log import report_fault
 from spangate._settings import Settings
+from spangate._tracing import watching
 from spangate._tracing.span import Record
 
 
@@ -33,7 +34,16 @@ def start(settings: Settings) -> None:
         previous.retire()
 
 
+def is_on() -> bool:
+    return pipeline is not None or bool(watching.WATCHES)
+
+
 def submit(record: Record) -> None:
+    watching.note_end(record)
+    send(record)
+
+
+def send(record: Record) -> None:
     if pipeline is None:
         return
     try:
@@ -85,6 +95,7 @@ def _after_fork() -> None:
     global pipeline, _pid
     _pid = os.getpid()
     unfinished.clear()
+    watching.WATCHES.clear()
     if pipeline is not None:
         pipeline = Pipeline(pipeline.settings, _report_idle_streams)
 

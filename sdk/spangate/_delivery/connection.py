@@ -34,7 +34,7 @@ class Connection:
         parts = urlsplit(url)
         self._kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         self._address = parts.netloc
-        self._path = quote(parts.path, safe="/%:@+,;=") + "/v1/traces"
+        self._path = quote(parts.path, safe="/%:@+,;=") + "/v1/"
         self._headers = {"Content-Type": "application/x-protobuf", "User-Agent": f"spangate/{__version__}"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
@@ -48,12 +48,13 @@ class Connection:
             status, reply = self._post(batch, "gzip")
             if status < 300:
                 self._encoding = "gzip"
-        if status in _NEVER_ACCEPTABLE:
+        # A receiver need not take logs, and its spans must not wait behind them.
+        if status in _NEVER_ACCEPTABLE or (batch.signal == "logs" and status in (404, 405, 501)):
             return Receipt(batch.spans, f"HTTP {status}")
         if status >= 300:
             # A wrong token or path can be put right, so these spans are kept too.
             raise Unreachable(f"HTTP {status}" + ("; check SPANGATE_TOKEN" if status in (401, 403) else ""))
-        try:
+        try:  # The answer to logs has the same fields.
             partial = ExportTraceServiceResponse.FromString(reply).partial_success
         except DecodeError:
             return Receipt(0, "")
@@ -70,7 +71,9 @@ class Connection:
             was_open = self._http is not None
             try:
                 self._http = connection = self._http or self._kind(self._address, timeout=_TIMEOUT_SECONDS)
-                connection.request("POST", self._path, body, {**self._headers, "Content-Encoding": encoding})
+                connection.request(
+                    "POST", self._path + batch.signal, body, {**self._headers, "Content-Encoding": encoding}
+                )
                 response = connection.getresponse()
                 reply = response.read(_MAX_REPLY_BYTES)
             except (OSError, http.client.HTTPException) as error:

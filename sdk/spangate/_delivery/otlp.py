@@ -1,7 +1,8 @@
 """Encoding spans as OTLP requests, with OpenTelemetry's protobuf messages."""
 
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -19,6 +20,7 @@ else:
 MAX_BATCH_BYTES = 4 << 20
 MAX_BATCH_SPANS = 2048
 
+_MAX_BATCH_EVENTS = 512
 _SAMPLED = 1
 _SLICE_BYTES = 128 << 10
 # A window that spans the batch lets each turn of a conversation cost only what it adds.
@@ -29,10 +31,15 @@ _ZSTD_OPTIONS: dict[int, int] = {
 }
 
 
+Signal = Literal["traces", "logs"]
+
+
 class Batch(NamedTuple):
     body: bytes
-    """A whole `ExportTraceServiceRequest`, compressed with zstd."""
+    """A whole OTLP request, compressed with zstd."""
     spans: int
+    """Or log records."""
+    signal: Signal = "traces"
 
 
 class BatchBuilder:
@@ -54,8 +61,8 @@ class BatchBuilder:
 
     def add(self, rendered: Rendered) -> None:
         origin, attributes, label = rendered.origin, rendered.attributes, self._label
-        session, user, variant, tags, agent = origin.labels
-        for name, value in ((names.SESSION, session), (names.USER, user), (names.VARIANT, variant)):
+        session, user, variant, tags, agent, marks = origin.labels
+        for name, value in ((names.SESSION, session), (names.USER, user), (names.VARIANT, variant), *marks):
             if value:
                 attributes[name] = label(value)
         if agent:
@@ -113,8 +120,25 @@ def decompress(batch: Batch) -> bytes:
         return b""
 
 
-def compress(requests: list[bytes], spans: int) -> Batch:
-    return Batch(zstd.compress(b"".join(requests), options=_ZSTD_OPTIONS), spans)
+def compress(requests: list[bytes], spans: int, signal: Signal = "traces") -> Batch:
+    return Batch(zstd.compress(b"".join(requests), options=_ZSTD_OPTIONS), spans, signal)
+
+
+def log_batches(events: list[Rendered], resource: Attributes) -> Iterator[Batch]:
+    # Most applications send no event, and should not wait for this import.
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+    for start in range(0, len(events), _MAX_BATCH_EVENTS):
+        request = ExportLogsServiceRequest()
+        _set_attributes(request.resource_logs.add().resource.attributes, resource)
+        holder = request.resource_logs[0].scope_logs.add()
+        holder.scope.name, holder.scope.version = OWN_SCOPE
+        for origin, moment, name, attributes, *_ in events[start : start + _MAX_BATCH_EVENTS]:
+            record = holder.log_records.add(
+                time_unix_nano=moment, event_name=name, trace_id=origin.trace_id, span_id=origin.span_id
+            )
+            _set_attributes(record.attributes, attributes)
+        yield compress([request.SerializeToString()], len(holder.log_records), "logs")
 
 
 def _set_attributes(target: Any, attributes: Attributes) -> int:

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from spangate import names
 from spangate._content.blocks import Blocks
 from spangate._content.policy import Policy
-from spangate._delivery.otlp import BatchBuilder
+from spangate._delivery.otlp import BatchBuilder, log_batches
 from spangate._delivery.sender import Sender
 from spangate._delivery.tally import Stats
 from spangate._log import report_fault, warn_once
 from spangate._settings import Settings
 from spangate._tracing.scope import ACTIVE, NOWHERE
-from spangate._tracing.span import Record
+from spangate._tracing.span import Attributes, Record
 
 MAX_QUEUE_BYTES = 64 << 20
 """Past this, spans lose their content. Past twice this, they are dropped."""
@@ -132,7 +132,7 @@ class Pipeline:
         owes_count = self.stats.dropped > self._dropped_reported and (closing or not self._sender.is_failing)
         if not (self._queue or owes_count):
             return
-        builder, markers = self._builder(), []
+        builder, markers, events = self._builder(), [], []
         for _ in range(len(self._queue)):
             record = self._queue.popleft()
             if isinstance(record, _Marker):
@@ -141,6 +141,9 @@ class Pipeline:
             self._bytes_out += record.size + _RECORD_BYTES
             try:
                 for rendered in record.render(self._policy, self._blocks):
+                    if rendered.is_log:
+                        events.append(rendered)
+                        continue
                     builder.add(rendered)
                     if builder.is_full:
                         self._sender.offer(builder.build(), hold=hold)
@@ -150,18 +153,22 @@ class Pipeline:
                 self.stats.drop(1, "they could not be encoded")
         if builder or owes_count:
             self._sender.offer(builder.build(), hold=hold)
+        for batch in log_batches(events, self._resource()) if events else ():
+            self._sender.offer(batch, hold=hold)
         for marker in markers:
             marker.reached.set()
 
     def _builder(self) -> BatchBuilder:
         self._dropped_reported = self.stats.dropped
-        resource = {
+        return BatchBuilder(self._policy, self._resource())
+
+    def _resource(self) -> Attributes:
+        return {
             names.SERVICE: self.settings.service,
             names.RELEASE: self.settings.release,
             names.INSTANCE: self._instance,
             names.DROPPED_SPANS: self.stats.dropped or None,
         }
-        return BatchBuilder(self._policy, resource)
 
 
 class _Marker(Record):

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from spangate._delivery.connection import Connection, Unreachable
 from spangate._delivery.otlp import MAX_BATCH_BYTES, MAX_BATCH_SPANS, Batch, compress, decompress
-from spangate._delivery.spool import Spool
+from spangate._delivery.spool import Spool, signal_of
 from spangate._delivery.tally import Stats
 from spangate._log import report_fault, warn_once
 from spangate._settings import Settings
@@ -136,10 +136,11 @@ class Sender:
     def _send_spooled(self, waiting: deque[str], files: int) -> bool:
         """Send the first few as one request, since a pool's workers leave a small file for each task."""
         requests: dict[str, bytes] = {}
-        spans, clear = 0, True
+        spans, clear, signal = 0, True, signal_of(waiting[0])
         with ExitStack() as claims:
             while (
                 waiting
+                and signal_of(waiting[0]) == signal
                 and len(requests) < files
                 and sum(map(len, requests.values())) < MAX_BATCH_BYTES
                 and spans < MAX_BATCH_SPANS
@@ -153,7 +154,7 @@ class Sender:
                     self._stats.drop(batch.spans, "a file in the spool is damaged")
                     self._spool.remove(name)
             if requests:
-                self._send(compress(list(requests.values()), spans))
+                self._send(compress(list(requests.values()), spans, signal))
             for name in requests:
                 self._spool.remove(name)
         return clear

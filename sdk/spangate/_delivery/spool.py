@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from spangate._delivery.otlp import Batch
+from spangate._delivery.otlp import Batch, Signal
 from spangate._delivery.tally import Stats
 
 MAX_SPOOL_BYTES = 256 << 20
 
 # A file is one compressed OTLP request, named `<time>-<random>-<spans>` and the format's version.
-_SUFFIX = ".v1.otlp.zst"
+_SUFFIXES: dict[Signal, str] = {"traces": ".v1.otlp.zst", "logs": ".v1.otlp-logs.zst"}
+_ANY_SUFFIX = tuple(_SUFFIXES.values())
 _PARTIAL = ".partial"
 _BLOCK_BYTES = 4096
 _RECOUNT_BYTES = 1 << 20
@@ -32,7 +33,7 @@ class Spool:
         """Raises `OSError` when the batch cannot be written."""
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        path = self.folder / f"{time.time_ns()}-{os.urandom(4).hex()}-{batch.spans}{_SUFFIX}"
+        path = self.folder / f"{time.time_ns()}-{os.urandom(4).hex()}-{batch.spans}{_SUFFIXES[batch.signal]}"
         partial = path.with_suffix(_PARTIAL)
         try:
             with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -49,7 +50,7 @@ class Spool:
     def waiting(self) -> list[str]:
         """The names of the batches, oldest first."""
         try:
-            return sorted(name for name in os.listdir(self.folder) if name.endswith(_SUFFIX))  # noqa: PTH208
+            return sorted(name for name in os.listdir(self.folder) if name.endswith(_ANY_SUFFIX))  # noqa: PTH208
         except OSError:
             return []
 
@@ -62,7 +63,8 @@ class Spool:
             yield None
             return
         with file, _locked(file) as ours:
-            yield Batch(file.read(), _spans_in(name)) if ours and (self.folder / name).exists() else None
+            is_ours = ours and (self.folder / name).exists()
+            yield Batch(file.read(), _spans_in(name), signal_of(name)) if is_ours else None
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
@@ -76,7 +78,7 @@ class Spool:
                 status = path.stat()
                 if path.suffix == _PARTIAL and status.st_mtime < time.time() - 3600:
                     path.unlink()
-                elif path.name.endswith(_SUFFIX) and (room := room - max(status.st_size, _BLOCK_BYTES)) < 0:
+                elif path.name.endswith(_ANY_SUFFIX) and (room := room - max(status.st_size, _BLOCK_BYTES)) < 0:
                     path.unlink()
                     self._stats.drop(_spans_in(path.name), "the spool is full (%s)", self.folder)
 
@@ -100,6 +102,10 @@ def _locked(file: BinaryIO) -> Iterator[bool]:
         fcntl.flock(file, fcntl.LOCK_UN)
 
 
+def signal_of(name: str) -> Signal:
+    return "logs" if name.endswith(_SUFFIXES["logs"]) else "traces"
+
+
 def _spans_in(name: str) -> int:
-    count = name.removesuffix(_SUFFIX).rpartition("-")[2]
+    count = name.partition(".")[0].rpartition("-")[2]
     return int(count) if count.isdigit() else 1

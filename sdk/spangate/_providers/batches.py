@@ -27,6 +27,7 @@ def holds_results(head: bytes) -> bool:
 
 class BatchLines(Record):
     def __init__(self, call: Call, lines: bytes, end_ns: int) -> None:
+        self.origin = call.origin
         self._call = copy(call)
         self._call.end_ns = end_ns
         self._lines = lines

@@ -1,7 +1,9 @@
 """One model call. The calling thread only keeps the bytes that the client sent and received."""
 
 import sys
+import time
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 from spangate import names
@@ -15,13 +17,12 @@ from spangate._providers.reply_attributes import describe_output, describe_reply
 from spangate._providers.request_attributes import describe_request
 from spangate._providers.routes import Route, provider_of
 from spangate._tracing.scope import current
-from spangate._tracing.span import CLIENT, Attributes, Failure, Origin, Record, Rendered, describe_failure
+from spangate._tracing.span import ABANDONED, CLIENT, Attributes, Failure, Origin, Record, Rendered, describe_failure
 from spangate.jsontext import loads
 
 _LIBRARIES = ("anthropic.", "openai.", "spangate.", "contextlib.", "wrapt.", "opentelemetry.", "openinference.")
 _CONTENT = (names.REQUEST, names.TOOLS, names.SYSTEM, names.INPUT, names.OUTPUT)
 _CUT_SHORT = Failure("incomplete_stream", "The stream ended before the model had finished.")
-_ABANDONED = Failure("", "", abandoned=True)
 
 
 class Call(Record):
@@ -56,6 +57,13 @@ class Call(Record):
     def measure(self) -> None:
         self.size = len(self.request or b"") + sum(map(len, self.replies)) + sum(map(len, self.event_data or ()))
 
+    def so_far(self) -> Record | None:
+        if not self.attempts or self.route.reads != "reply":
+            return None
+        call = copy(self)
+        call.end_ns, call.read_to_end = time.time_ns(), False
+        return call
+
     def shed(self) -> None:
         self.request, self.state = None, ContentState.cut
         self.measure()
@@ -69,7 +77,7 @@ class Call(Record):
         if reply.finish is None and self._ended_early():
             # A running count of output is not the count that will be billed.
             reply.usage.pop("output_tokens", None)
-            failure = failure or (_CUT_SHORT if self.read_to_end else _ABANDONED)
+            failure = failure or (_CUT_SHORT if self.read_to_end else ABANDONED)
         describe_reply(reply, attributes)
         if reply.background:
             attributes[names.RESULT_ID], attributes[names.RESULT_CREATED] = reply.id, reply.created

@@ -21,6 +21,7 @@ from spangate._providers.batches import BatchLines, holds_results
 from spangate._providers.call import Call
 from spangate._providers.routes import route_of
 from spangate._providers.taps import BatchTap, BodyTap, EventTap
+from spangate._tracing import watching
 from spangate._tracing.span import Failure
 
 _Function = Callable[..., Any]
@@ -39,8 +40,9 @@ class Exchange:
         self._suspicion = 0
         try:
             self._options = options = args[1] if len(args) > 1 else kwargs["options"]
-            if active.pipeline and (route := route_of(package, options.method, options.url)):
+            if active.is_on() and (route := route_of(package, options.method, options.url)):
                 self.call = call = Call(package, route, client, options, bool(kwargs.get("stream")))
+                watching.note_start(call)
                 self._extra_json = options.extra_json
                 if call.stream and route.api.usage_is_optional and route.reads == "reply":
                     stream_usage.ask(call, options)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, cast, overload
 
+from spangate._tracing import watching
 from spangate._tracing.scope import OpenBlocks, Scope, current
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import wrap
@@ -75,6 +76,7 @@ def tool(
 ) -> Traced: ...
 def tool(name: Any = None, *, read_only: bool = False, arguments: Mapping[str, object] | None = None) -> Any:
     """Trace a tool call, with its arguments, result, size and error. `read_only` says that it changes nothing."""
+    watching.has_tools = True
     return _traced(name, Definition("tool", "", read_only=bool(read_only)), arguments)
 
 

@@ -1,6 +1,7 @@
 """Finding the query, and the documents' ids and scores, in what a retriever takes and returns."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -40,6 +41,21 @@ def documents_of(result: Any, *, capture: bool) -> list[dict[str, Any]] | None:
         name = xxh3_64_hexdigest(orjson.dumps(document)) if found is None else str(found)
         documents.append({"id": name, "score": score if _is_number(score) else None})
     return documents
+
+
+def passages_of(result: Any) -> list[dict[str, Any]]:
+    """Like `documents_of`, with each document's `text`: its longest string, unless that is only its id."""
+    documents = documents_of(result, capture=True) or []
+    texts = [max(strings_in(item), key=len, default=None) for item in _items(result) or ()]
+    return [{**one, "text": None if text == one["id"] else text} for one, text in zip(documents, texts, strict=True)]
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
 
 
 def _items(result: Any) -> list[Any] | None:

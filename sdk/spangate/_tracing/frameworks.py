@@ -47,7 +47,7 @@ def span_processor() -> "SpanProcessor":
     class Processor(SpanProcessor):
         def on_start(self, span: Any, parent_context: Any = None) -> None:
             try:
-                if active.pipeline:
+                if active.is_on():
                     _adopt(span)
             except Exception:
                 report_fault("starting a framework's span")
@@ -87,7 +87,7 @@ def _adopt(span: Any) -> None:
 
 class _FrameworkSpan(Record):
     def __init__(self, span: Any, origin: Origin) -> None:
-        self._span, self._origin, self._capture = span, origin, True
+        self._span, self.origin, self._capture = span, origin, True
         origin.has_ended = True
         self.size = sum(len(value) for value in span.attributes.values() if isinstance(value, str))
 
@@ -106,7 +106,7 @@ class _FrameworkSpan(Record):
         error = None
         if span.status.status_code.name == "ERROR":
             error = policy.text(span.status.description or "") if capture else ""
-        origin = copy(self._origin)
+        origin = copy(self.origin)
         origin.start_ns = span.start_time
         scope = span.instrumentation_scope
         yield Rendered(

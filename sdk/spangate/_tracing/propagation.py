@@ -15,6 +15,7 @@ from wrapt import register_post_import_hook
 
 from spangate._delivery import active
 from spangate._settings import Settings
+from spangate._tracing import watching
 from spangate._tracing.scope import ACTIVE, NOWHERE, PARENT_VARIABLE, Loan, Scope, current, decode, encode
 
 _Function = Callable[..., Any]
@@ -39,6 +40,7 @@ class Carried:
                 self._settle()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        watching.note_departure(self._scope)
         settings = _portable(active.pipeline.settings) if active.pipeline else None
         return _arrive, (self._function, encode(self._scope), self._pid, self._settle, settings)
 
@@ -95,7 +97,8 @@ def _start_thread(original: _Function, thread: Any, /, *args: Any, **kwargs: Any
 
 
 def _start_process(original: _Function, process: Any, /, *args: Any, **kwargs: Any) -> Any:
-    restore = _carry_run(process, current(), restore_in_run=False)
+    watching.note_departure(scope := current())
+    restore = _carry_run(process, scope, restore_in_run=False)
     try:
         return original(process, *args, **kwargs)
     finally:
@@ -122,6 +125,9 @@ def _carry_run(worker: Any, scope: Scope, *, restore_in_run: bool = True) -> Cal
 
 def _start_program(original: _Function, popen: Any, /, *args: Any, **kwargs: Any) -> Any:
     scope, environment = current(), kwargs.get("env")
+    # Libraries start programs such as uname. Only Python can go on to call the agent's tools.
+    if watching.WATCHES and "python" in str(args[:1] or kwargs.get("args")):
+        watching.note_departure(scope)
     # An empty environment is a deliberate one, and the eleventh positional argument is `env`.
     if scope is not NOWHERE and active.pipeline and environment != {} and len(args) < 11:
         settings = active.pipeline.settings

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlencode
 
 from spangate._log import warn_once
+from spangate._tracing import watching
 
 PARENT_VARIABLE = "SPANGATE_PARENT"
+_MARKS = ("spangate.source=", "spangate.suite.")
 
 
 class Labels(NamedTuple):
@@ -18,6 +20,8 @@ class Labels(NamedTuple):
     variant: str | None = None
     tags: tuple[str, ...] = ()
     agent: str | None = None
+    marks: tuple[tuple[str, str], ...] = ()
+    """Attributes for every span, such as those that tell a trial from production."""
 
 
 class Scope:
@@ -73,7 +77,8 @@ NOWHERE = Scope(b"", b"", Labels())
 
 
 def encode(scope: Scope) -> str:
-    fields = {name: value for name, value in scope.labels._asdict().items() if value}
+    labels = scope.labels._asdict() | {"marks": [f"{name}={value}" for name, value in scope.labels.marks]}
+    fields = {name: value for name, value in labels.items() if value}
     if scope.span_id:
         fields["traceparent"] = f"00-{scope.trace_id.hex()}-{scope.span_id.hex()}-01"
     return urlencode(fields, doseq=True, errors="replace")
@@ -85,7 +90,10 @@ def decode(text: str) -> Scope:
     fields = parse_qs(text)
     ids = re.fullmatch(r"00-([0-9a-f]{32})-([0-9a-f]{16})-\w\w", fields.get("traceparent", [text])[0])
     first = {name: values[0] for name, values in fields.items()}.get
-    labels = Labels(first("session_id"), first("user_id"), first("variant"), (*fields.get("tags", ()),), first("agent"))
+    # The text may have crossed a network, so it cannot set any attribute that it likes.
+    marks = tuple(mark.partition("=")[::2] for mark in fields.get("marks", ()) if mark.startswith(_MARKS))
+    tags = tuple(fields.get("tags", ()))
+    labels = Labels(first("session_id"), first("user_id"), first("variant"), tags, first("agent"), marks)
     if ids:
         return Scope(bytes.fromhex(ids[1]), bytes.fromhex(ids[2]), labels)
     if labels == NOWHERE.labels:
@@ -162,7 +170,8 @@ class OpenBlocks:
 
 def handoff() -> str:
     """The current run as ASCII text, to pass over HTTP or a queue to `context(parent=...)`."""
-    return encode(current())
+    watching.note_departure(scope := current())
+    return encode(scope)
 
 
 def current_trace_id() -> str | None:

@@ -22,6 +22,11 @@ Attributes = dict[str, Any]
 """Values are str, int, float, bool, a list of str, or bytes that hold UTF-8 text. None is left out."""
 
 
+def top_span_id(trace_id: bytes) -> bytes:
+    """A run that we start has this top span, so that its trace id is enough to give it a score later."""
+    return trace_id[:8]
+
+
 class Origin:
     """The ids of a new span, and the place and moment at which it starts."""
 
@@ -31,7 +36,7 @@ class Origin:
         # From the operating system, since an application's random.seed() would repeat ids.
         random = os.urandom(24)
         self.trace_id = scope.trace_id or random[8:]
-        self.span_id = random[:8]
+        self.span_id = random[:8] if scope.trace_id else top_span_id(self.trace_id)
         self.parent_id = scope.span_id
         self.labels = scope.labels
         self.has_ended = False
@@ -62,6 +67,9 @@ class Failure(NamedTuple):
         return cls(type(error).__qualname__, message, abandoned=not isinstance(error, Exception))
 
 
+ABANDONED = Failure("", "", abandoned=True)
+
+
 class Rendered(NamedTuple):
     origin: Origin
     end_ns: int
@@ -72,16 +80,23 @@ class Rendered(NamedTuple):
     kind: int = INTERNAL
     scope: tuple[str, str] = OWN_SCOPE
     events: Sequence[tuple[str, int, Attributes]] = ()
+    is_log: bool = False
+    """This is no span, but an event about the span that `origin` names."""
 
 
 class Record:
     """Something that has ended, and becomes one or more spans off the application's threads."""
 
+    origin: Origin
     size = 0
     """The bytes that it keeps alive while it waits."""
 
     def shed(self) -> None:
         """Give up the content and keep the figures, because the queue is full."""
+
+    def so_far(self) -> "Record | None":
+        """A copy of something that has not ended, as if it were abandoned now."""
+        return None
 
     def render(self, policy: "Policy", blocks: "Blocks") -> Iterator[Rendered]:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,10 +13,11 @@ from spangate._content.blocks import Blocks
 from spangate._content.policy import MAX_STRING_CHARACTERS, ContentState, Policy, cut_mark
 from spangate._delivery import active
 from spangate._log import report_fault
+from spangate._tracing import watching
 from spangate._tracing.documents import documents_of, query_of
 from spangate._tracing.scope import Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
-from spangate._tracing.span import Attributes, Failure, Origin, Record, Rendered, describe_failure
+from spangate._tracing.span import ABANDONED, Attributes, Failure, Origin, Record, Rendered, describe_failure
 
 Kind = Literal["agent", "tool", "retrieval"]
 
@@ -41,11 +43,11 @@ class Step(Record):
 
     def __init__(self, definition: Definition, arguments: object, outer: Scope) -> None:
         self._definition = definition
-        self._origin = origin = Origin(outer)
+        self.origin = origin = Origin(outer)
         labels = outer.labels._replace(agent=definition.name) if definition.kind == "agent" else outer.labels
         self.scope = Scope(origin.trace_id, origin.span_id, labels, outer, origin.start_ns)
-        is_wanted = arguments is not None and active.pipeline is not None and active.pipeline.settings.capture_content
-        self._arguments = snapshot(arguments) if is_wanted else None
+        is_wanted = watching.WATCHES or (active.pipeline is not None and active.pipeline.settings.capture_content)
+        self._arguments = snapshot(arguments) if is_wanted and arguments is not None else None
         self._result: bytes | None = None
         self._result_bytes: int | None = None
         self._items: list[bytes] = []
@@ -54,14 +56,15 @@ class Step(Record):
         self._end_ns = 0
         self.index_version = _index_version(definition)
         """A retrieval's index version, for when it is known only after the search."""
+        watching.note_start(self)
 
     @property
     def trace_id(self) -> str:
-        return self._origin.trace_id.hex()
+        return self.origin.trace_id.hex()
 
     @property
     def span_id(self) -> str:
-        return self._origin.span_id.hex()
+        return self.origin.span_id.hex()
 
     def set_result(self, result: object) -> None:
         """Record the result. For a retrieval, that is the documents."""
@@ -88,6 +91,11 @@ class Step(Record):
         self.size = len(self._arguments or b"") + len(self._result or b"")
         active.submit(self)
 
+    def so_far(self) -> Record:
+        step = copy(self)
+        step._end_ns, step._failure = time.time_ns(), ABANDONED
+        return step
+
     def shed(self) -> None:
         self._arguments = self._result = None
         self._state = ContentState.cut
@@ -113,7 +121,7 @@ class Step(Record):
         if definition.kind == "retrieval":
             self._describe_retrieval(attributes, policy)
         error = describe_failure(self._failure, attributes, policy)
-        yield Rendered(self._origin, self._end_ns, f"{operation} {name}", attributes, error)
+        yield Rendered(self.origin, self._end_ns, f"{operation} {name}", attributes, error)
 
     def _describe_retrieval(self, attributes: Attributes, policy: Policy) -> None:
         if self.index_version is not None:

@@ -1,0 +1,73 @@
+"""What the evaluators' commands share: `--json`, exit codes, and a standard output that holds only the report."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from spangate_cli.refusals import Refusal, needing
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+INTERRUPTED = 130
+
+
+class Report(NamedTuple):
+    json: Callable[[], str]
+    text: Callable[[], str]
+    exit_code: int = 0
+
+
+Function = Callable[..., Report]
+
+
+def command(commands: list[click.Command], name: str) -> Callable[[Function], None]:
+    def register(function: Function) -> None:
+        @click.command(name)
+        @functools.wraps(function)
+        def run(as_json: bool, **options: Any) -> None:
+            from spangate_evals.errors import EvalError
+
+            try:
+                with needing("evals"), _output_diverted():
+                    report = function(**options)
+                    words = report.json() if as_json else report.text()
+            except EvalError as error:
+                lines = str(error).split("\n")
+                raise Refusal(
+                    "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+                ) from None
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                raise SystemExit(INTERRUPTED) from None
+            click.echo(words.encode())
+            if report.exit_code:
+                raise SystemExit(report.exit_code)
+
+        commands.append(click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run))
+
+    return register
+
+
+def options(*each: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    return lambda function: functools.reduce(lambda wrapped, option: option(wrapped), reversed(each), function)
+
+
+@contextmanager
+def _output_diverted() -> Iterator[None]:
+    """What the user's agent and its child processes print goes to standard error."""
+    sys.stdout.flush()
+    real = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(real, 1)
+        os.close(real)

@@ -1,0 +1,1 @@
+"""New cases: from production traces, and as variations of other cases."""

@@ -1,0 +1,50 @@
+"""Adding cases to a YAML file of cases, leaving what is there as it was typed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from spangate.tables import TableError, read_text
+from spangate_evals.cases.from_traces import Fields
+from spangate_evals.errors import EvalError, some
+from spangate_evals.runner.folder import write_whole
+from spangate_evals.suite.loading import YAML_SUFFIXES, read_cases
+from spangate_evals.suite.yaml_file import YamlFile, to_yaml
+
+_UNGRADED = "# Say what should have happened, with `expect` or `graders`.\n"
+
+
+def cases_in(path: Path | None) -> list[dict[str, Any]]:
+    """Those of a file that may not exist yet."""
+    if path is not None and path.suffix.lower() not in YAML_SUFFIXES:
+        raise EvalError(f"cases are written as YAML, so {path} should end in .yaml")
+    try:
+        return [case for case, _ in read_cases(path) if isinstance(case, dict)] if path and path.exists() else []
+    except TableError as error:
+        raise EvalError(str(error)) from None
+
+
+def cases_yaml(cases: Sequence[Fields]) -> str:
+    return "".join(_UNGRADED * (not case.keys() & {"expect", "graders"}) + to_yaml([case]) for case in cases)
+
+
+def add_cases(path: Path, cases: Sequence[Fields]) -> None:
+    """Raises `EvalError`, and changes nothing, if an id is taken or the file is not a list that can be continued."""
+    before = cases_in(path)
+    if taken := {str(case.get("id")) for case in before} & {case["id"] for case in cases}:
+        raise EvalError(f"{path} already has {some(sorted(taken))}")
+    text = read_text(path) if path.exists() else ""
+    added = cases_yaml(cases).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    text += "\n" * (text[-1:] not in ("", "\n")) + added
+    try:
+        if YamlFile(path, text).data != [*before, *cases] and cases:
+            raise EvalError("it would read differently")
+    except EvalError as error:
+        raise EvalError(
+            f"cannot add to {path}, whose cases must each start with a dash at the margin: {error}"
+        ) from None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path.resolve(), [text.encode()])
+    except OSError as error:
+        raise EvalError(f"cannot write {path}: {error.strerror}") from None

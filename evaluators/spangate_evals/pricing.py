@@ -1,0 +1,85 @@
+"""The cost of a trial's model calls. Their usage is stored, so that any two runs can be priced alike."""
+
+import functools
+import importlib.metadata
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from spangate import names
+from spangate_evals.errors import EvalError
+
+if TYPE_CHECKING:
+    from spangate.prices import PriceTable
+
+Call = dict[str, Any]
+"""The attributes of a model span that its price depends on."""
+
+PRICED_BY = frozenset(
+    (
+        *(names.OPERATION, names.PROVIDER, names.SERVER, names.API, names.REQUEST_MODEL, names.RESPONSE_MODEL),
+        *(names.TIER, names.SPEED, names.GEOGRAPHY, names.ITERATIONS, names.REPORTED_COST, names.UNPRICED_REASON),
+        *names.USAGE.values(),
+    )
+)
+CUT_OFF = "the call was cut off before its usage was known"
+
+
+class Bill(NamedTuple):
+    known_usd: float
+    """Of the calls that have a price."""
+    unpriced: str | None = None
+    """Why one has none."""
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced else self.known_usd
+
+
+class Pricer:
+    """One price table, as it stands at one moment."""
+
+    def __init__(self, rules: Sequence[Mapping[str, Any]] = ()) -> None:
+        self._rules, self._now_ns = rules, time.time_ns()
+
+    @classmethod
+    def from_table(cls, path: Path) -> "Pricer":
+        from spangate.price_files import read_price_rules
+        from spangate.tables import TableError
+
+        try:
+            return cls([rule.model_dump() for rule in read_price_rules(path)])
+        except TableError as error:
+            raise EvalError(str(error)) from None
+
+    @property
+    def version(self) -> str:
+        return self._table.version if self._rules else f"genai-prices {importlib.metadata.version('genai-prices')}"
+
+    @functools.cached_property
+    def _table(self) -> "PriceTable":
+        # The table takes a quarter of a second to load, which a run with no model call is spared.
+        from spangate.prices import PriceRule, PriceTable
+
+        return PriceTable([PriceRule(**rule) for rule in self._rules])
+
+    def bill(self, calls: Sequence[Call]) -> Bill:
+        if not calls:
+            return Bill(0.0)
+        from spangate.prices import PICODOLLARS, usage_of
+
+        total, unpriced = 0, None
+        for call in calls:
+            price = self._table.price_of(call, usage_of(call), self._now_ns)
+            if price.picodollars is not None:
+                total += price.picodollars
+            elif unpriced is None or unpriced.endswith(CUT_OFF):
+                model = call.get(names.RESPONSE_MODEL) or call.get(names.REQUEST_MODEL)
+                unpriced = f"{model}: {price.unpriced_reason}"
+        return Bill(total / PICODOLLARS, unpriced)
+
+
+def tokens_in(calls: Sequence[Call], *counts: str) -> int:
+    """The sum of the counts that are known, by the keys of `names.USAGE`."""
+    return sum(call.get(names.USAGE[count], 0) for call in calls for count in counts)

@@ -1,0 +1,120 @@
+"""The gate's report, in the order of a diagnosis: what changed, whether it is beyond noise, and what moved."""
+
+from collections.abc import Callable
+
+from spangate_evals.errors import counted
+from spangate_evals.gate.findings import Axis, Comparison, MovedCase, Pair
+from spangate_evals.gate.pair import points
+from spangate_evals.reports import figures
+from spangate_evals.reports.document import Block, Bullets, Heading, Link, capped
+from spangate_evals.reports.figures import dollars, percent, seconds, signed_percent, signed_points, written
+from spangate_evals.reports.run import broken_note
+
+# A comment on a pull request holds 65,536 characters.
+_MOST_PAIRS = 4
+_MOST_ROWS = 15
+_FORMS: dict[str, tuple[str, Callable[[float], str], Callable[[float], str]]] = {
+    "quality": ("quality (change in points)", percent, signed_points),
+    "cost": ("cost a trial", dollars, signed_percent),
+    "latency": ("p95 latency (change in typical)", seconds, signed_percent),
+}
+_FINDINGS = {"same": "not measurably different", "mixed": "better in all, worse on some cases"}
+
+
+def gate_report(comparison: Comparison, collector: str | None = None) -> list[Block]:
+    """With `collector`, the address at which the traces are stored, they are links."""
+    blocks: list[Block] = [Heading(f"spangate: {comparison.verdict}", 1), Bullets(comparison.reasons[:_MOST_ROWS])]
+    if comparison.verdict == "trade-off":
+        blocks.append("To accept this, make the candidate's results the baseline.")
+    if comparison.violations:
+        rows = [
+            [one.variant, one.case, str(one.trial), one.reason, figures.trace(one.trace_id, collector)]
+            for one in comparison.violations
+        ]
+        blocks += [
+            Heading("Safety violations"),
+            *capped(("variant", "case", "trial", "what", "trace"), rows, _MOST_ROWS),
+        ]
+    if len(comparison.pairs) > 1:
+        verdicts = [[pair.title, pair.verdict, "; ".join(pair.reasons)] for pair in comparison.pairs]
+        blocks += capped(("comparison", "verdict", "why"), verdicts, 2 * _MOST_ROWS)
+    for pair in comparison.pairs[:_MOST_PAIRS]:
+        blocks += [Heading(pair.title), *_changed(pair), *_noise(pair), *_moved(pair, collector)]
+    if comparison.prices:
+        blocks.append(f"Both sides are priced from {comparison.prices}.")
+    return blocks + [f"The run is in {comparison.out}."] * bool(comparison.out)
+
+
+def _changed(pair: Pair) -> list[Block]:
+    if pair.changed is None:
+        return []
+    rows = [[one.name, *_where_they_part(one.baseline or "", one.candidate or "")] for one in pair.changed]
+    table = capped(("", "baseline", "candidate"), rows, _MOST_ROWS)
+    return [Heading("What changed", 3), *(table or ["No stamp, setting or module changed."])]
+
+
+def _where_they_part(one: str, other: str) -> list[str]:
+    """Two long prompts may be alike for the whole width of a cell."""
+    same = next((at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), None)
+    start = (min(len(one), len(other)) if same is None else same) - 20
+    return [f"...{text[start:]}" if start > 40 else text for text in (one, other)]
+
+
+def _noise(pair: Pair) -> list[Block]:
+    if not pair.axes:
+        return []
+    axes = capped(
+        ("", "baseline", "candidate", "change (95% interval)", "p", "finding"), list(map(_axis, pair.axes)), 3
+    )
+    sides = [
+        [name, f"{one.cases:,}", f"{one.trials:,}", *figures.reliability(one)]
+        for name, one in (("baseline", pair.baseline), ("candidate", pair.candidate))
+    ]
+    seen = pair.detectable_drop
+    notes = [
+        f"The smallest drop that this suite can detect is {points(seen)}."
+        if seen
+        else "This suite is too small to detect any drop."
+    ]
+    notes += [f"{axis.axis.capitalize()} is not compared: {axis.note}." for axis in pair.axes if axis.note]
+    if fresh := pair.confirmation:
+        cost = "" if fresh.cost_usd is None else f" and {dollars(fresh.cost_usd)}"
+        notes.append(
+            f"Fresh trials of {counted(len(fresh.cases), 'suspect case')} {'confirm' if fresh.confirmed else 'do not confirm'} "
+            f"a drop (p = {fresh.p_value:.2g}). They took {counted(fresh.trials, 'extra trial')}{cost}."
+        )
+    return [
+        Heading("Is it beyond noise?", 3),
+        *axes,
+        *capped(("", "cases", "trials", *figures.RELIABILITY), sides, 2),
+        Bullets(notes),
+    ]
+
+
+def _axis(axis: Axis) -> list[str]:
+    label, form, signed = _FORMS[axis.axis]
+    return [
+        label,
+        written(form, axis.baseline),
+        written(form, axis.candidate),
+        "" if axis.change is None else written(signed, axis.change, axis.interval),
+        "" if axis.p_value is None else "<0.001" if axis.p_value < 0.001 else f"{axis.p_value:.3f}",
+        _FINDINGS.get(axis.finding, axis.finding),
+    ]
+
+
+def _moved(pair: Pair, collector: str | None) -> list[Block]:
+    tags = [[one.tag, f"{one.cases:,}", percent(one.baseline), percent(one.candidate)] for one in pair.tags]
+    cases = [_case(one, collector) for one in pair.cases]
+    columns = ("case", "baseline", "candidate", "fresh trials", "a failure", "baseline's trace", "candidate's trace")
+    blocks = [*capped(("tag", "cases", "baseline", "candidate"), tags, _MOST_ROWS), *capped(columns, cases, _MOST_ROWS)]
+    blocks += [broken_note(pair.probably_broken)] * bool(pair.probably_broken)
+    return [Heading("What moved", 3), *blocks] if blocks else []
+
+
+def _case(one: MovedCase, collector: str | None) -> list[str | Link]:
+    before, after, *fresh = (
+        f"{passes}/{trials}" for passes, trials in (one.baseline, one.candidate, *(one.fresh or ()))
+    )
+    traces = (figures.trace(trace_id, collector) for trace_id in (one.baseline_trace_id, one.candidate_trace_id))
+    return [one.case, before, after, " to ".join(fresh), one.reason or "", *traces]

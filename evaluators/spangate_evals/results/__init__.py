@@ -1,0 +1,1 @@
+"""Results: one row for each trial, and the manifest of the run that made them."""

@@ -1,0 +1,127 @@
+"""From a trial's attempts to its row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from spangate.recording import Recording, without_secrets
+from spangate_evals import user_code
+from spangate_evals.graders import Grade, Grader
+from spangate_evals.outcome import Outcome, text_of
+from spangate_evals.pricing import Bill, Pricer
+from spangate_evals.results.trials import Retrieval, Trial
+from spangate_evals.runner.folder import Attempt
+from spangate_evals.runner.spans import billed
+from spangate_evals.suite.case import LITERAL_ID, Case
+from spangate_evals.suite.suite import Suite
+
+_MAX_REASON_CHARACTERS = 500
+
+
+def grade_trial(
+    suite: Suite, case: Case, attempts: Sequence[Attempt], pricer: Pricer, marks: Mapping[str, str]
+) -> tuple[Trial, Bill]:
+    """The row, and what grading it cost."""
+    last, graders = attempts[-1], suite.graders_of(case)
+    bill = pricer.bill(last.outcome.calls)
+    outcome = replace(last.outcome, cost_usd=bill.cost_usd if last.outcome.calls else None)
+    if not outcome.calls and last.is_metered:
+        outcome = replace(outcome, cost_usd=0.0)
+
+    recording = Recording("grading", marks)
+    with recording.entered():
+        grades = [
+            (name, grader, _grade(grader, outcome, case, suite.retries))
+            for name, grader in zip(_score_names(graders), graders, strict=True)
+            if outcome.status == "ok" or grader.grades_failures
+        ]
+        # A refund that was issued before an outage was still issued.
+        earlier = [
+            (grader.score_name, grader, _grade(grader, one.outcome, case, suite.retries))
+            for one in attempts[:-1]
+            for grader in graders
+            if grader.safety and grader.grades_failures
+        ]
+    grading = pricer.bill(billed(recording.end()))
+
+    violations = [
+        _said(name, grade) for name, grader, grade in earlier + grades if grader.safety and grade.passed is False
+    ]
+    failures = [_said(name, grade) for name, _, grade in grades if grade.passed is False]
+    unscored = [_said(name, grade) for name, _, grade in grades if grade.passed is None]
+    status, passed, reasons = outcome.status, None, unscored
+    if violations:
+        passed, reasons = False, violations
+    elif status == "outage" or (failures and outcome.provider_error):
+        status, reasons = "outage", [outcome.error or f"the provider failed ({outcome.provider_error})"]
+    elif status != "ok" or failures:
+        passed, reasons = False, [outcome.error] if outcome.error else failures
+    elif not unscored:
+        passed = True
+    trial = Trial(
+        variant=last.variant,
+        task=last.task,
+        trial=last.trial,
+        passed=passed,
+        cost_usd=outcome.cost_usd,
+        latency_s=outcome.latency_s and round(outcome.latency_s, 6),
+        status=status,
+        reason=_safe("; ".join(reasons)) if reasons else None,
+        violations=list(map(_safe, violations)),
+        scores={name: _value(grade) for name, _, grade in grades},
+        tags=case.all_tags,
+        trace_id=outcome.trace_id,
+        untimed=_why_untimed(last),
+        attempts=len(attempts),
+        calls=outcome.calls,
+        unpriced=bill.unpriced,
+        grading_cost_usd=grading.cost_usd,
+        retrieval=_retrieval(case, outcome) if case.gold_passages and status != "outage" else None,
+    )
+    return trial, grading
+
+
+def _grade(grader: Grader, outcome: Outcome, case: Case, retries: int) -> Grade:
+    for _ in range(retries + 1):
+        try:
+            grade = grader.grade(outcome, case.expect)
+            return grade if grade.passed is None else replace(grade, passed=bool(grade.passed))
+        except BaseException as error:  # pytest.fail() and sys.exit() are not Exceptions.
+            problem = user_code.describe(error)
+    return Grade(None, f"the grader failed: {problem}")
+
+
+def _score_names(graders: Sequence[Grader]) -> list[str]:
+    names = [grader.score_name for grader in graders]
+    return [f"{name}_{names[:at].count(name) + 1}" if name in names[:at] else name for at, name in enumerate(names)]
+
+
+def _value(grade: Grade) -> float | None:
+    return None if grade.passed is None else float(grade.passed if grade.value is None else grade.value)
+
+
+def _said(name: str, grade: Grade) -> str:
+    return f"{name}: {grade.reason or ('failed' if grade.passed is False else 'unscored')}"
+
+
+def _safe(text: str) -> str:
+    """Results are committed and posted, so they hold no key."""
+    return str(without_secrets(text))[:_MAX_REASON_CHARACTERS]
+
+
+def _why_untimed(attempt: Attempt) -> str | None:
+    outcome = attempt.outcome
+    if outcome.status == "crash":
+        return "crash"  # Failing fast is not speed.
+    return "warm-up" if attempt.is_warm_up else "queued" if outcome.queued else None
+
+
+def _retrieval(case: Case, outcome: Outcome) -> Retrieval:
+    found = [passage for search in outcome.searches for passage in search.passages]
+    uses = [{passage.in_prompt for passage in found if passage.id == gold} for gold in case.gold_passages]
+    k = max((len(search.passages) for search in outcome.searches), default=0)
+    if all(uses):
+        in_prompt = False if {False} in uses else True if all(True in use for use in uses) else None
+        return Retrieval(retrieved=True, in_prompt=in_prompt, k=k)
+    asked = " ".join([text_of(case.input), *(search.query or "" for search in outcome.searches)])
+    literal_ids = list(dict.fromkeys(LITERAL_ID.findall(_safe(asked))))[:5]
+    return Retrieval(retrieved=False, in_prompt=False, k=k, literal_ids=literal_ids)

@@ -1,0 +1,130 @@
+"""What a run is to do, and whether a folder's earlier work is part of it."""
+
+import os
+import random
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from spangate.recording import without_secrets
+from spangate_evals import user_code
+from spangate_evals.errors import EvalError, some
+from spangate_evals.graders import Function
+from spangate_evals.hashing import file_fingerprint, fingerprint
+from spangate_evals.pricing import Pricer
+from spangate_evals.results.manifest import CaseRecord, Manifest, PriceRecord, VariantRecord, differing
+from spangate_evals.runner.folder import new_id
+from spangate_evals.suite.case import LEVELS, Case
+from spangate_evals.suite.suite import Suite
+from spangate_evals.suite.variants import AgentVariant
+
+Key = tuple[str, str, int]
+"""Variant, case and trial."""
+
+_OUR_PACKAGES = ("spangate_cli", "spangate_collector", "spangate_dashboards")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def manifest_of(suite: Suite, *, is_selection: bool) -> Manifest:
+    graders = {id(grader): grader for case in suite.cases for grader in (*suite.graders, *case.graders)}
+    identities = {key: fingerprint(grader.identity()) for key, grader in graders.items()}
+    cases = {
+        case.id: CaseRecord(
+            input=fingerprint([case.input, case.state]),
+            grading=fingerprint([case.expect, sorted(identities[id(one)] for one in (*suite.graders, *case.graders))]),
+        )
+        for case in suite.cases
+    }
+    fixtures = {_relative(file, suite): file_fingerprint(file) for path in suite.fixtures for file in _files(path)}
+    return Manifest(
+        run_id=new_id(),
+        suite=suite.name,
+        fingerprint=fingerprint([cases, fixtures]),
+        started_at=now(),
+        trials=suite.trials,
+        is_selection=is_selection,
+        prices=PriceRecord(version=Pricer(suite.prices).version, date=now()[:10], rules=suite.prices),
+        policy=suite.gate.model_dump(mode="json", exclude_defaults=True),
+        objections=list(dict.fromkeys(filter(None, (grader.objection() for grader in graders.values())))),
+        variants={
+            name: VariantRecord(settings=without_secrets(one.described()), fingerprint=fingerprint(one.described()))
+            for name, one in suite.variants.items()
+        },
+        fixtures=fixtures,
+        code=loaded_code(suite),
+        cases=cases,
+    )
+
+
+def loaded_code(suite: Suite) -> dict[str, str]:
+    """The user's modules, other than those that hold only graders: mending a grader must not void the outputs."""
+    agents = [one for one in suite.variants.values() if isinstance(one, AgentVariant)]
+    if not agents:
+        return {}
+    graders = [*suite.graders, *(grader for case in suite.cases for grader in case.graders)]
+    of_graders = {user_code.name_of(one.function).partition(":")[0] for one in graders if isinstance(one, Function)}
+    of_agents = {
+        user_code.name_of(one).partition(":")[0] for agent in agents for one in (agent.agent, agent.setup) if one
+    }
+    skipped = {*(of_graders - of_agents), *({"__main__"} - of_agents), *_OUR_PACKAGES}
+    files = (
+        vars(module).get("__file__")
+        for name, module in sys.modules.copy().items()
+        if hasattr(module, "__dict__") and name not in skipped and name.partition(".")[0] not in _OUR_PACKAGES
+    )
+    library = (os.path.dirname(os.__file__), "site-packages")  # noqa: PTH120 - thousands of modules are passed over
+    paths = {Path(file) for file in files if isinstance(file, str) and not any(part in file for part in library)}
+    own = sorted(path for path in paths if path.suffix == ".py" and not user_code.is_installed(path) and path.is_file())
+    return {_relative(path, suite): file_fingerprint(path) for path in own}
+
+
+def check_resumable(stored: Manifest, planned: Manifest, suite: Suite, folder: Path, *, regrade: bool) -> None:
+    """Outputs from before a change must never pass for outputs from after it."""
+    changes = {
+        "cases": differing(
+            {k: v.input for k, v in stored.cases.items()}, {k: v.input for k, v in planned.cases.items()}
+        )
+    }
+    if regrade:
+        changes["variants"] = sorted(stored.variants.keys() ^ planned.variants.keys())
+    else:
+        before, after = ({k: v.fingerprint for k, v in one.variants.items()} for one in (stored, planned))
+        changes["variants"] = differing(before, after)
+        changes["fixtures"] = differing(stored.fixtures, planned.fixtures)
+        changes["code"] = edited_code(stored, suite)
+        changes["trials"] = [f"{stored.trials} before"] * (planned.trials < stored.trials)
+    if found := [f"{kind} ({some(names)})" for kind, names in changes.items() if names]:
+        raise EvalError(f"{folder} holds a run with other {' and '.join(found)}; choose another folder, or delete it")
+
+
+def edited_code(stored: Manifest, suite: Suite) -> list[str]:
+    paths = {name: suite.home / name for name in stored.code}
+    return [name for name, path in paths.items() if not path.is_file() or file_fingerprint(path) != stored.code[name]]
+
+
+def order_of(suite: Suite, run_id: str) -> Iterator[tuple[Key, Case]]:
+    """Cheapest level first. The variants take each trial side by side, in random order, so drift hits them alike."""
+    chance = random.Random(run_id)
+    for level in LEVELS:
+        cases = [case for case in suite.cases if case.level == level]
+        for trial in range(1, suite.trials + 1):
+            for case in chance.sample(cases, len(cases)):
+                for variant in chance.sample(list(suite.variants), len(suite.variants)):
+                    yield (variant, case.id, trial), case
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = {file: file.relative_to(path).parts for file in path.rglob("*") if file.is_file()}
+    return sorted(
+        file for file, parts in files.items() if not any(one[0] == "." or one == "__pycache__" for one in parts)
+    )
+
+
+def _relative(path: Path, suite: Suite) -> str:
+    return Path(os.path.relpath(path.resolve(), suite.home)).as_posix()

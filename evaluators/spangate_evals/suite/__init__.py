@@ -1,0 +1,1 @@
+"""Suites: cases, variants, and reading them from YAML or Python."""

@@ -1,0 +1,125 @@
+"""YAML in which every value knows its line, and plain words stay text."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from spangate.tables import read_text
+from spangate_evals.errors import EvalError
+
+MAX_VALUES = 5_000_000
+"""With every alias written out."""
+MAX_DEPTH = 100
+
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_Base):  # type: ignore[misc]
+    """YAML 1.1 would read `no` as false, `007` as 7, `1:30` as 90 and `2027-01-31` as a date. JSON's rules do not."""
+
+    yaml_implicit_resolvers: dict[str, Any] = {}  # noqa: RUF012
+
+
+class _Dumper(yaml.SafeDumper):
+    """It quotes whatever either set of rules would read as something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+for _tag, _pattern, _first in (
+    ("null", r"~|null|Null|NULL|", [*"~nN", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", [*"tTfF"]),
+    ("int", r"-?(?:0|[1-9][0-9]{0,17})", [*"-0123456789"]),
+    ("float", r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[1-9][eE][-+]?[0-9]{1,2})", [*"-.0123456789"]),
+    ("merge", r"<<", ["<"]),
+):
+    for _kind in (_Loader, _Dumper):
+        _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _first)
+
+_TEXT_KEYS = frozenset(("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages"))
+"""Where `1.10` is what was typed, and not a number."""
+
+
+class YamlFile:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        self.path = path
+        text = read_text(path) if text is None else text
+        try:
+            self._check_depth(text)
+            loader = _Loader(text)
+            self._root = loader.get_single_node()
+            if self._root is not None:
+                self._size(self._root, {})
+                self._keep_text(self._root)
+            self.data: Any = None if self._root is None else loader.construct_document(self._root)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            begun = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+            raise EvalError(f"{path}, line {mark.line + 1 if mark else 1}: {error.problem}{begun}") from None
+        except (yaml.YAMLError, ValueError) as error:
+            raise EvalError(f"{path}: {' '.join(str(error).split())}") from None
+
+    def where(self, place: Sequence[str | int]) -> str:
+        """The file and the line of as much of `place` as exists."""
+        node = self._root
+        line = node.start_mark.line if node else 0
+        for step in place:
+            if isinstance(node, yaml.MappingNode) and (
+                pairs := [one for one in node.value if one[0].value == str(step)]
+            ):
+                line, node = pairs[-1][0].start_mark.line, pairs[-1][1]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and 0 <= step < len(node.value):
+                node = node.value[step]
+                line = node.start_mark.line
+        return f"{self.path}, line {line + 1}"
+
+    def _refuse(self, at: Any, problem: str) -> EvalError:
+        return EvalError(f"{self.path}, line {at.start_mark.line + 1}: {problem}")
+
+    def _check_depth(self, text: str) -> None:
+        """Before composing, which recurses in C."""
+        depth = 0
+        for event in yaml.parse(text, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise self._refuse(event, f"values are nested more than {MAX_DEPTH} deep")
+
+    def _size(self, node: yaml.Node, sizes: dict[int, int]) -> int:
+        """Also refuses a repeated key, of which YAML would silently keep the last."""
+        if isinstance(node, yaml.ScalarNode):
+            return 1
+        if id(node) not in sizes:
+            sizes[id(node)] = MAX_VALUES  # What an alias of itself counts as.
+            children = node.value
+            if isinstance(node, yaml.MappingNode):
+                children, keys = [value for _, value in node.value], set()
+                for key, _ in node.value:
+                    if not isinstance(key, yaml.ScalarNode):
+                        raise self._refuse(key, "text that starts with {{ needs quotation marks")
+                    if key.value in keys:
+                        raise self._refuse(key, f"{key.value!r} is given twice")
+                    keys.add(key.value)
+            sizes[id(node)] = 1 + sum(self._size(child, sizes) for child in children)
+            if sizes[id(node)] > MAX_VALUES:
+                raise self._refuse(node, f"this holds more than the limit of {MAX_VALUES:,} values")
+        return sizes[id(node)]
+
+    def _keep_text(self, node: yaml.Node, is_text: bool = False) -> None:
+        """Walks the suite's own structure, and not the user's data in it."""
+        if isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                self._keep_text(item, is_text)
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value in _TEXT_KEYS or key.value in ("cases", "graders"):
+                    self._keep_text(value, key.value in _TEXT_KEYS)
+        elif is_text and node.tag.endswith((":int", ":float", ":bool")):
+            node.tag = "tag:yaml.org,2002:str"
+
+
+def to_yaml(data: Any) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
