@@ -36,9 +36,9 @@ class ModelSettings(BaseModel):
     effort: str | None = None
     thinking: Literal["adaptive", "disabled"] | int | None = None
     """Anthropic only. A number is a budget of tokens."""
-    temperature: float | None = Field(None, ge=0)
-    top_p: float | None = Field(None, gt=0, le=1)
-    max_tokens: int = Field(4096, ge=1)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int = Field(default=4096, ge=1)
     tools: list[Tool] = []
     """Offered to the model. Its calls are recorded, and never run."""
     options: Json = {}

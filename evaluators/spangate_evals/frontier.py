@@ -83,7 +83,7 @@ def find_frontier(
         raise EvalError("the variants ran different cases, so they cannot be compared")
     if len(cases) < len(runs):
         sides = list(sides_of(results.only(cases=cases)).values())
-    chosen = list(dict.fromkeys(axes or known_axes([side.summary for side in sides]) or ["quality"]))
+    chosen: list[AxisName] = list(dict.fromkeys(axes or known_axes([side.summary for side in sides]) or ["quality"]))
     resamples = Resamples(len(cases))
     draws = {side.variant: _draws(side, cases, resamples) for side in sides}
     variants = [_placed(side.summary, draws[side.variant], chosen, len(cases)) for side in sides]
@@ -114,7 +114,9 @@ def known_axes(summaries: Sequence[Summary]) -> list[AxisName]:
 
 def losses(summaries: Sequence[Summary], axes: Sequence[AxisName]) -> Floats:
     """Less is better on every axis."""
-    return np.array([[one.on(axis) for axis in axes] for one in summaries], float) * [_SIGNS[axis] for axis in axes]
+    values = np.array([[one.on(axis) for axis in axes] for one in summaries], float)
+    signed: Floats = values * [_SIGNS[axis] for axis in axes]
+    return signed
 
 
 def _draws(side: Side, cases: list[str], resamples: Resamples) -> dict[AxisName, Floats]:
@@ -157,7 +159,7 @@ def _per_acceptable_interval(one: Placed, draws: dict[AxisName, Floats]) -> Inte
 
 
 def _choose(placed: list[Placed], draws: dict[str, dict[AxisName, Floats]], constraints: Constraints) -> Choice:
-    """The best quality within the limits; or, given a floor on quality, the cheapest. Never one that broke a safety rule."""
+    """The best quality within the limits or, given a floor on quality, the cheapest. Never one with a violation."""
     bounds = {axis: _SIGNS[axis] * limit + 1e-12 for axis, limit in constraints.limits().items()}
     order: list[AxisName] = ["cost", "latency", "quality"] if "quality" in bounds else list(AXES)
     within = [

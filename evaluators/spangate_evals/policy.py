@@ -15,13 +15,13 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class Policy(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
-    drop: float = Field(0.2, gt=0, lt=1)
+    drop: float = Field(default=0.2, gt=0, lt=1)
     """The fall in the pass rate that the suite must be able to see, for a pass."""
-    cost_margin: float = Field(0.05, ge=0)
-    latency_margin: float = Field(0.10, ge=0)
+    cost_margin: float = Field(default=0.05, ge=0)
+    latency_margin: float = Field(default=0.10, ge=0)
     max_missing: Share = MAX_MISSING
     """The share of a side's trials that may lack a result."""
-    axes: tuple[AxisName, ...] | None = Field(None, min_length=1)
+    axes: tuple[AxisName, ...] | None = Field(default=None, min_length=1)
     """Each of these must be compared. By default, those that the baseline has are."""
-    confirm_trials: int = Field(10, ge=0, le=1000)
+    confirm_trials: int = Field(default=10, ge=0, le=1000)
     """Fresh trials on each side for a suspect case. 0 turns confirmation off."""

@@ -100,7 +100,7 @@ def problems_of(trace: TraceDetail) -> list[str]:
 
 
 def is_production(trace: TraceDetail) -> bool:
-    return _top(trace).attributes.get(names.SOURCE, "production") == "production"
+    return _top(trace).attributes.get(names.SOURCE) in (None, "production")
 
 
 def _top(trace: TraceDetail) -> Span:

@@ -86,7 +86,8 @@ def compare(
     ]
     if violations:
         first = violations[0]
-        said = f"{counted(len(violations), 'safety violation')}, first in trial {first.trial} of {first.case}: {first.reason}"
+        where = f"{'first ' * (len(violations) > 1)}in trial {first.trial} of {first.case}"
+        said = f"{counted(len(violations), 'safety violation')}, {where}: {first.reason}"
         verdict, reasons = "regression", [said, *(reasons if verdict == "regression" else ())]
     drops = [pair.detectable_drop for pair in deciding if not pair.is_anchor]
     is_repriced = all(any(trial.calls for trial in side.trials) for side in (baseline, candidate))
@@ -114,8 +115,8 @@ def _matches(
     placed = [side for side in sides if axes and not side.summary.unknown.keys() & axes]
     frontier = sides
     if placed:
-        beaten = dominance(losses([side.summary for side in placed], axes)).any(axis=0)
-        frontier = [side for side, is_beaten in zip(placed, beaten, strict=True) if not is_beaten]
+        beaten = dominance(losses([side.summary for side in placed], axes))
+        frontier = [side for at, side in enumerate(placed) if not beaten[:, at].any()]
     matches = []
     for name, new in news.items():
         rivals = [olds[name]] if name in olds else []

@@ -46,7 +46,7 @@ def changes(baseline: Side, candidate: Side) -> list[Changed] | None:
         Changed(name=name, baseline=before.get(name), candidate=after.get(name)) for name in differing(before, after)
     ]
     code = baseline.manifest.code, candidate.manifest.code
-    # Which modules get loaded also depends on what started the run, so only those that both loaded can be said to differ.
+    # Which modules are loaded also depends on what started the run, so only those that both loaded can differ.
     if edited := [name for name in differing(*code) if name in code[0] and name in code[1]]:
         found.append(Changed(name="code", baseline=None, candidate=f"{counted(len(edited), 'file')}: {some(edited)}"))
     return sorted(found, key=lambda one: one.name.startswith("setting"))

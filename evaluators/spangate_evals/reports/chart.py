@@ -43,9 +43,7 @@ def frontier_svg(frontier: Frontier) -> str:
         if not others:
             _ranking(panels[0], placed[:_MOST_LABELS], first)
         absent = [_name(one) for one in frontier.variants if one.not_placed]
-        panels[0].set_title(
-            f"The frontier of {', '.join(frontier.axes)}, with 95% intervals", loc="left", weight="bold"
-        )
+        panels[0].set_title(f"Frontier: {', '.join(frontier.axes)} (95% intervals)", loc="left", weight="bold")
         if absent:
             figure.supxlabel(f"Not placed: {some(absent, 3)}", size=8, color=_OFF)
         figure.canvas.draw()

@@ -24,7 +24,7 @@ def frontier_report(frontier: Frontier, diagnoses: Sequence[Diagnosis] = ()) -> 
     variants = frontier.variants
     best = [one.variant for one in variants if one.on_frontier]
     blocks: list[Block] = [
-        Heading(f"The frontier of {', '.join(frontier.axes)}", 1),
+        Heading(f"Frontier: {', '.join(frontier.axes)}", 1),
         f"{counted(len(variants), 'variant')} on {counted(frontier.cases, 'case')}. "
         + (f"On the frontier: {some(best, 20)}." if best else "None has every axis, so none is placed."),
         *([_choice(frontier.choice)] if frontier.choice else []),
@@ -39,6 +39,8 @@ def frontier_report(frontier: Frontier, diagnoses: Sequence[Diagnosis] = ()) -> 
     for one in variants:
         if one.not_placed:
             notes.append(f"{one.variant} is not placed: {one.not_placed}.")
+        if one.cost_usd is not None and one.costed_trials < one.trials:
+            notes.append(f"{one.variant}'s cost is that of {one.costed_trials:,} of its {one.trials:,} trials.")
         notes += [f"{one.variant} broke a safety rule in {counted(one.violations, 'trial')}."] * bool(one.violations)
     if frontier.cases_left_out:
         notes.append(f"Left out, because fewer than half of the variants ran them: {some(frontier.cases_left_out)}.")

@@ -79,12 +79,13 @@ def _noise(pair: Pair) -> list[Block]:
     notes += [f"{axis.axis.capitalize()} is not compared: {axis.note}." for axis in pair.axes if axis.note]
     if fresh := pair.confirmation:
         cost = "" if fresh.cost_usd is None else f" and {dollars(fresh.cost_usd)}"
+        finding = "confirm" if fresh.confirmed else "do not confirm"
         notes.append(
-            f"Fresh trials of {counted(len(fresh.cases), 'suspect case')} {'confirm' if fresh.confirmed else 'do not confirm'} "
+            f"Fresh trials of {counted(len(fresh.cases), 'suspect case')} {finding} "
             f"a drop (p = {fresh.p_value:.2g}). They took {counted(fresh.trials, 'extra trial')}{cost}."
         )
     return [
-        Heading("Is it beyond noise?", 3),
+        Heading("Whether it is beyond noise", 3),
         *axes,
         *capped(("", "cases", "trials", *figures.RELIABILITY), sides, 2),
         Bullets(notes),

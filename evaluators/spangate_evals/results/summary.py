@@ -49,6 +49,8 @@ class Summary:
     """pass^1, pass^2 and so on."""
     cost_usd: float | None
     """The mean for a trial."""
+    costed_trials: int
+    """Those that the mean is of."""
     cache_hit_rate: float | None
     p95_latency_s: float | None
     timed_trials: int
@@ -108,6 +110,7 @@ class Side:
             flake_rate=rates.flake_rate(counts),
             pass_k=[rates.pass_hat_k(counts, k + 1) or 0.0 for k in range(most_k)],
             cost_usd=None if reasons["cost"] else fmean(fmean(case.costs) for case in cases if case.costs),
+            costed_trials=sum(len(case.costs) for case in cases),
             cache_hit_rate=tokens_in(calls, "cache_read_tokens") / sent if sent else None,
             p95_latency_s=None if reasons["latency"] else rates.p95(latencies),
             timed_trials=len(latencies),

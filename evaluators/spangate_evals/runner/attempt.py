@@ -17,27 +17,12 @@ from spangate_evals.suite.variants import AgentVariant, ModelVariant
 
 # The clients' exceptions, and the errors that a stream reports after it has begun.
 OUTAGES = frozenset(
-    [
-        "APIConnectionError",
-        "APITimeoutError",
-        "APIError",
-        "RateLimitError",
-        "RequestTimeoutError",
-        "ConflictError",
-        "InternalServerError",
-        "ServiceUnavailableError",
-        "GatewayTimeoutError",
-        "OverloadedError",
-        "ReadError",
-        "ReadTimeout",
-        "RemoteProtocolError",
-        "APIStatusError",
-        "incomplete_stream",
-        "overloaded_error",
-        "api_error",
-        "rate_limit_error",
-        "server_error",
-    ]
+    (
+        *("APIConnectionError", "APITimeoutError", "RateLimitError", "RequestTimeoutError", "ConflictError"),
+        *("InternalServerError", "ServiceUnavailableError", "GatewayTimeoutError", "OverloadedError"),
+        *("APIError", "APIStatusError", "ReadError", "ReadTimeout", "RemoteProtocolError", "incomplete_stream"),
+        *("overloaded_error", "api_error", "rate_limit_error", "server_error"),
+    )
 )
 MISCONFIGURED = frozenset(("AuthenticationError", "PermissionDeniedError", "PaymentRequiredError", "NotFoundError"))
 """No retry mends these, and they say nothing of the agent."""

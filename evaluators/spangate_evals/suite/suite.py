@@ -75,12 +75,12 @@ class Suite(BaseModel):
     anchor: Name | None = None
     """The path of the last release's results."""
 
-    trials: int = Field(3, ge=1, le=10_000)
-    concurrency: int = Field(8, ge=1, le=1024)
-    timeout_s: float = Field(300, gt=0, le=86_400)
-    retries: int = Field(2, ge=0, le=10)
+    trials: int = Field(default=3, ge=1, le=10_000)
+    concurrency: int = Field(default=8, ge=1, le=1024)
+    timeout_s: float = Field(default=300, gt=0, le=86_400)
+    retries: int = Field(default=2, ge=0, le=10)
     """More attempts after an outage or a grader's error."""
-    retry_wait_s: float = Field(2, ge=0, le=600)
+    retry_wait_s: float = Field(default=2, ge=0, le=600)
     """Doubled for each attempt."""
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
@@ -136,8 +136,9 @@ class Suite(BaseModel):
 
 def _checked(name: str, value: Any) -> Any:
     field = Suite.model_fields[name]
+    kind: Any = Annotated[field.annotation, field]
     try:
-        return TypeAdapter(Annotated[field.annotation, field], config={"allow_inf_nan": False}).validate_python(value)
+        return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
     except ValidationError as error:
         raise EvalError(f"{name}: {error.errors()[0]['msg']}") from None
 

@@ -1,0 +1,57 @@
+"""A model on loopback, in both providers' wire formats. By default it repeats the last message."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.providers import completion, message
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def handle_error(self, request, address):
+        pass  # A client that timed out has gone.
+
+
+class ModelServer:
+    """`answer` gets a request's body. It gives text, a whole reply, an HTTP status, or None for the default."""
+
+    def __init__(self, answer=None):
+        self.answer, self.requests, self.headers = answer or (lambda body: None), [], []
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                model.requests.append(body)
+                model.headers.append({name.lower(): value for name, value in self.headers.items()})
+                reply, status = model.answer(body) or body["messages"][-1]["content"], 200
+                if isinstance(reply, int):
+                    reply, status = {"error": {"message": "no"}}, reply
+                elif isinstance(reply, str):
+                    reply = (message if self.path.endswith("/messages") else completion)(reply, model=body["model"])
+                data = json.dumps(reply).encode()
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(data)))
+                self.send_header("x-should-retry", "false")
+                self.end_headers()
+                self.wfile.write(data)
+
+            def log_message(self, *arguments):
+                pass
+
+        self._server = _Server(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *details):
+        self._server.shutdown()
+        self._server.server_close()
