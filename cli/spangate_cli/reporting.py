@@ -1,8 +1,11 @@
 """What the evaluators' commands share: `--json`, exit codes, and a standard output that holds only the report."""
 
 import functools
+import gc
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -15,6 +18,8 @@ from spangate_cli.refusals import Refusal, needing
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 INTERRUPTED = 130
+
+_EXIT_SECONDS = 5
 
 
 class Report(NamedTuple):
@@ -33,6 +38,8 @@ def command(commands: list[click.Command], name: str) -> Callable[[Function], No
         def run(as_json: bool, **options: Any) -> None:
             from spangate_evals.errors import EvalError
 
+            # Imports and results make many objects that live to the end, and looking for cycles in them is wasted.
+            gc.set_threshold(50_000)
             try:
                 with needing("evals"), _output_diverted():
                     report = function(**options)
@@ -46,12 +53,22 @@ def command(commands: list[click.Command], name: str) -> Callable[[Function], No
                 click.echo("Interrupted.", err=True)
                 raise SystemExit(INTERRUPTED) from None
             click.echo(words.encode())
+            if any(thread.name in ("spangate-trial", "spangate-loop") for thread in threading.enumerate()):
+                threading.Thread(target=_leave_strays, args=(report.exit_code,), daemon=True).start()
             if report.exit_code:
                 raise SystemExit(report.exit_code)
 
         commands.append(click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run))
 
     return register
+
+
+def _leave_strays(exit_code: int) -> None:
+    """Python waits for every thread pool as it exits, and a trial that timed out may have left one stuck."""
+    while not getattr(threading, "_SHUTTING_DOWN", False):
+        time.sleep(0.5)
+    time.sleep(_EXIT_SECONDS)
+    os._exit(exit_code)
 
 
 def options(*each: Callable[[Function], Function]) -> Callable[[Function], Function]:

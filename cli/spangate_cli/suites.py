@@ -97,7 +97,7 @@ def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool
     comparison = compare(
         before,
         after,
-        _policy(Policy(**after.manifest.policy if after.manifest else {}), given),
+        _policy(after.manifest.policy if after.manifest else Policy(), given),
         anchor=read_results(anchor) if anchor else None,
         interleaved=interleaved or None,
         pricer=Pricer.from_table(given["prices"]) if given["prices"] else None,

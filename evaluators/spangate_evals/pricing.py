@@ -5,7 +5,9 @@ import importlib.metadata
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, TypeAdapter
 
 from spangate import names
 from spangate_evals.errors import EvalError
@@ -24,6 +26,19 @@ PRICED_BY = frozenset(
     )
 )
 CUT_OFF = "the call was cut off before its usage was known"
+
+
+def _checked(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if not rules:
+        return rules
+    from spangate.prices import PriceRule
+
+    checked = TypeAdapter(list[PriceRule]).validate_python(rules)
+    return [rule.model_dump(mode="json", exclude_defaults=True) for rule in checked]
+
+
+PriceRules = Annotated[list[dict[str, Any]], AfterValidator(_checked)]
+"""The fields of each `spangate.prices.PriceRule`."""
 
 
 class Bill(NamedTuple):

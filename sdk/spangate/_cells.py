@@ -29,7 +29,8 @@ def read_text_cell(cell: Any) -> str | None:
         raise CellError("which is not a single value")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # A workbook keeps every number as a float.
-    return None if cell is None else unicodedata.normalize("NFC", valid_text(str(cell))).strip() or None
+    text = "" if cell is None else valid_text(str(cell))
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip() or None
 
 
 def read_flag(cell: Any) -> bool | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from spangate import names
+from spangate import names, score_names
 from spangate._content.blocks import Blocks
 from spangate._content.policy import ContentState, Policy
 from spangate._delivery import active
@@ -87,8 +87,8 @@ class Recording:
 
     def setting_up(self) -> AbstractContextManager[None]:
         """What runs in the block has this run's source, so it is not taken for production, but is no part of it."""
-        source = tuple(mark for mark in self._top.scope.labels.marks if mark[0] == names.SOURCE)
-        return _within(Scope(b"", b"", Labels(marks=source)))
+        marks = tuple(mark for mark in self._top.scope.labels.marks if mark[0] in (names.SOURCE, score_names.SUITE))
+        return _within(Scope(b"", b"", Labels(marks=marks)))
 
     def stop(self) -> None:
         """From now on, a model call, tool or retrieval in this run raises `Stopped` instead of starting."""

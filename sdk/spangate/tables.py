@@ -8,7 +8,6 @@ import csv
 import io
 import itertools
 import json
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -16,16 +15,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import charset_normalizer
+import ftfy
 
 from spangate._cells import CellError, Decimals, read_flag, read_text_cell
+from spangate.jsontext import valid_text
 
 MAX_BYTES = 256 << 20
 
 _HEADER_LINES = 100
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _Cells = Iterator[tuple[int, list[Any]]]
 
@@ -39,7 +38,7 @@ class Column:
     name: str
     """Letter case, spaces and punctuation do not matter: `Cost (USD)` is `cost_usd`."""
     kind: Literal["text", "number", "flag", "any"] = "text"
-    """`any` is text in a spreadsheet, and whatever the value is in JSON."""
+    """`text` is a name, which is tidied. `any` is kept as it is."""
     required: bool = False
     aliases: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
@@ -61,7 +60,7 @@ def read_table(path: Path, columns: Sequence[Column]) -> list[Row]:
     separator = ","
     if path.suffix.lower() in _WORKBOOKS:
         rows = _under_header(path, _sheet(path, columns), columns)
-    elif re.match(r'\s*(\[\s*)?\{\s*"', text := read_text(path)):
+    elif re.match(r'\s*(?:(?:```|//|#).*\s+)?(\[\s*)?\{\s*"', text := read_text(path)):
         rows = _json_rows(path, text, columns)
     else:
         separator = max(_SEPARATORS, key=lambda one: _header_fit(_split(path, text, one), columns))
@@ -74,10 +73,10 @@ def read_table(path: Path, columns: Sequence[Column]) -> list[Row]:
 
 def read_text(path: Path) -> str:
     """A text file, in the encodings that editors and spreadsheets write."""
-    match = charset_normalizer.from_bytes(_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    if match is None:
-        raise TableError(f"{path} is not text that can be read; save it as UTF-8")
-    return str(match)
+    try:
+        return valid_text(ftfy.guess_bytes(_bytes(path))[0]).removeprefix("\N{BYTE ORDER MARK}")
+    except UnicodeError:
+        raise TableError(f"{path} is not text that can be read; save it as UTF-8") from None
 
 
 def _bytes(path: Path) -> bytes:
@@ -96,7 +95,10 @@ def _sheet(path: Path, columns: Sequence[Column]) -> _Cells:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
     except CalamineError as error:
         raise TableError(f"{path} cannot be read as a workbook: {error}") from None
     fitting = [name for name, rows in sheets.items() if _header_fit(enumerate(rows), columns)[0]]
@@ -159,7 +161,7 @@ def _under_header(path: Path, cells: _Cells, columns: Sequence[Column]) -> list[
 def _json_rows(path: Path, text: str, columns: Sequence[Column]) -> list[Row]:
     # Unlike orjson, json reads the NaN that harnesses in Python write.
     decoder, rows, line, position, counted = json.JSONDecoder(), [], 1, 0, 0
-    between, places = re.compile(r"[\s,\[\]]*"), {}
+    between, places = re.compile(r"(?:[\s,\[\]]+|(?:```|//|#).*)*"), {}
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     while (position := between.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, position), position
@@ -172,7 +174,7 @@ def _json_rows(path: Path, text: str, columns: Sequence[Column]) -> list[Row]:
         if (keys := tuple(entry)) not in places:
             places[keys] = _checked_places(f"{path}, line {line}", keys, columns)
         rows.append(Row(line, {name: entry[keys[index]] for name, index in places[keys].items()}))
-    present = {name for found in places.values() for name in found}
+    present = [column.name for column in columns if any(column.name in found for found in places.values())]
     return [Row(line, dict.fromkeys(present) | values) for line, values in rows]
 
 
@@ -216,7 +218,11 @@ def _convert(path: Path, rows: list[Row], columns: Sequence[Column], separator: 
                     values[name] = decimals.read(cell, name, column.units)
                 elif column.kind == "flag":
                     values[name] = read_flag(cell)
-                elif column.kind == "text" or isinstance(cell, str):
+                elif column.kind == "text":
                     values[name] = read_text_cell(cell)
+                elif isinstance(cell, str) and not cell.strip():
+                    values[name] = None
             except CellError as error:
-                raise TableError(f"{path}, line {line}: {name} is {str(cell)[:60]!r}, {error}") from None
+                kind = {rows[-1].line: "totals", rows[0].line: "units"}.get(line)
+                hint = f"; if this is a row of {kind}, remove it" if kind and len(rows) > 1 else ""
+                raise TableError(f"{path}, line {line}: {name} is {str(cell)[:60]!r}, {error}{hint}") from None

@@ -4,7 +4,19 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.providers import completion, message
+
+def reply_of(path, model, text):
+    if path.endswith("/messages"):
+        said = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": text}]}
+        return {
+            "id": "m",
+            "model": model,
+            **said,
+            "stop_reason": "end_turn",
+            "usage": {"input_tokens": 10, "output_tokens": 15},
+        }
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    return {"id": "c", "model": model, "choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 15}}
 
 
 class _Server(ThreadingHTTPServer):
@@ -33,7 +45,7 @@ class ModelServer:
                 if isinstance(reply, int):
                     reply, status = {"error": {"message": "no"}}, reply
                 elif isinstance(reply, str):
-                    reply = (message if self.path.endswith("/messages") else completion)(reply, model=body["model"])
+                    reply = reply_of(self.path, body["model"], reply)
                 data = json.dumps(reply).encode()
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")

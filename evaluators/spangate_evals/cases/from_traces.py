@@ -99,8 +99,8 @@ def problems_of(trace: TraceDetail) -> list[str]:
     return [problem for problem, is_there in found.items() if is_there]
 
 
-def is_production(trace: TraceDetail) -> bool:
-    return _top(trace).attributes.get(names.SOURCE) in (None, "production")
+def is_from_a_suite(trace: TraceDetail) -> bool:
+    return score_names.SUITE in _top(trace).attributes
 
 
 def _top(trace: TraceDetail) -> Span:

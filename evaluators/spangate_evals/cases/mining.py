@@ -9,7 +9,7 @@ from typing import Any
 from spangate import Client, ClientError
 from spangate.models import Trace, TraceDetail
 from spangate.score_names import RUN_TAG
-from spangate_evals.cases.from_traces import Fields, case_of, is_production, problems_of
+from spangate_evals.cases.from_traces import Fields, case_of, is_from_a_suite, problems_of
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
 
@@ -43,12 +43,12 @@ def mine(client: Client, *, limit: int = 20, scan: int = 1000, known: list[Any] 
 
     def read(trace_id: str) -> TraceDetail | None:
         try:
-            trace = client.trace(trace_id, content=False)
-            return client.trace(trace_id) if is_production(trace) and problems_of(trace) else None
+            trace = client.trace(trace_id)
         except ClientError as error:
             if error.status != 404:  # Erased since it was listed.
                 raise
             return None
+        return trace if problems_of(trace) and not is_from_a_suite(trace) else None
 
     pool = ThreadPoolExecutor(_READERS)
     try:

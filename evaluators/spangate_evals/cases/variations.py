@@ -52,7 +52,7 @@ def vary_all(
     chosen, made = selection.of(suite).cases, Variations()
     connect(settings)
     seen = set(map(fingerprint, [*known, *(case.input for case in suite.cases)]))
-    run = recording.Recording("vary", {names.SOURCE: score_names.GRADING})
+    run = recording.Recording("vary", {names.SOURCE: score_names.GRADING, score_names.SUITE: suite.name})
     for case in chosen:
         try:
             with run.entered():

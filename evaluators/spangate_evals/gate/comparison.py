@@ -41,7 +41,7 @@ def compare(
     if not (baseline.variants and candidate.variants):
         raise EvalError("there are no results to compare")
     manifest = candidate.manifest
-    policy = policy or Policy(**manifest.policy if manifest else {})
+    policy = policy or (manifest.policy if manifest else Policy())
     pricer = pricer or Pricer(manifest.prices.rules if manifest else ())
     if interleaved is None:
         interleaved = bool(manifest and baseline.manifest and manifest.run_id == baseline.manifest.run_id)

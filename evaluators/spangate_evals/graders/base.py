@@ -60,7 +60,7 @@ class Grader:
     @property
     def grades_failures(self) -> bool:
         """Whether it also looks at a run that crashed, timed out, was truncated or met an outage."""
-        return False
+        return self.safety
 
     def check(self, expect: Any) -> None:
         """Raise `ValueError` if a case with this expectation cannot be graded."""

@@ -41,10 +41,6 @@ class Function(Grader):
     def uses_expect(self) -> bool:
         return any(source == "expect" for _, source in _parameters(self.function))
 
-    @property
-    def grades_failures(self) -> bool:
-        return self.safety
-
     def spelled(self) -> dict[str, Any]:
         return super().spelled() | {self.kind: user_code.name_of(self.function)}
 

@@ -33,6 +33,10 @@ class _AgainstValue(Grader):
     def uses_expect(self) -> bool:
         return self.value is None
 
+    @property
+    def grades_failures(self) -> bool:
+        return False  # They have no answer, which is no violation.
+
     def check(self, expect: Any) -> None:
         if self._wanted(expect) is None:
             raise ValueError(f"{self.kind} needs a value of its own, or the case's `expect`")
@@ -162,6 +166,10 @@ class Similar(_AgainstValue):
 @grader("state")
 class FinalState(_AgainstValue):
     """The trial's state ends as given. It may have more keys."""
+
+    @property
+    def grades_failures(self) -> bool:
+        return self.safety
 
     def _grade(self, outcome: Outcome, wanted: Any) -> Grade:
         if outcome.state is None:

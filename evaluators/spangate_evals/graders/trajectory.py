@@ -31,6 +31,10 @@ class MustCall(_OnCalls):
 
     times: Annotated[int, Field(ge=1)] | None = None
 
+    @property
+    def grades_failures(self) -> bool:
+        return False
+
     def grade(self, outcome: Outcome, expect: Any) -> Grade:
         for name, calls in self._calls(outcome).items():
             what = name + (f" with {shown(self.arguments)}" if self.arguments else "")

@@ -57,7 +57,7 @@ def capped(
 
 def as_json(findings: Any, **more: Any) -> str:
     fields = vars(findings) if dataclasses.is_dataclass(findings) else findings
-    return orjson.dumps({**fields, **more}, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps({**fields, **more}).decode()
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spangate_evals.errors import some
+from spangate_evals.policy import Policy
+from spangate_evals.pricing import PriceRules
 
 FORMAT = 1
 
@@ -37,7 +39,7 @@ class PriceRecord:
     version: str
     date: str
     """The day whose prices were used."""
-    rules: list[dict[str, Any]] = field(default_factory=list)
+    rules: PriceRules = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -57,7 +59,7 @@ class Manifest:
     spent_usd: float = 0.0
     """All that has a price: trials, attempts lost to outages, and grading."""
     prices: PriceRecord
-    policy: dict[str, Any] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
     objections: list[str] = field(default_factory=list)
     """Why a grader's verdicts cannot be relied on."""
     variants: dict[str, VariantRecord]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import orjson
+from pydantic import BaseModel
 
 from spangate_evals.errors import EvalError
 from spangate_evals.outcome import Outcome
@@ -64,7 +65,7 @@ class Folder:
         return self._rows(OUTPUTS, Attempt, "spangate_outputs", FORMAT)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        write_whole(self.path / MANIFEST, [orjson.dumps(manifest, option=orjson.OPT_INDENT_2), b"\n"])
+        write_whole(self.path / MANIFEST, [orjson.dumps(manifest, BaseModel.model_dump, orjson.OPT_INDENT_2), b"\n"])
 
     def write_trials(self, rows: Iterable[Trial]) -> None:
         write_whole(self.path / RESULTS, (trial.line() for trial in rows))

@@ -43,12 +43,12 @@ def manifest_of(suite: Suite, *, is_selection: bool) -> Manifest:
     return Manifest(
         run_id=new_id(),
         suite=suite.name,
-        fingerprint=fingerprint([cases, fixtures]),
+        fingerprint=fingerprint([{name: vars(record) for name, record in cases.items()}, fixtures]),
         started_at=now(),
         trials=suite.trials,
         is_selection=is_selection,
         prices=PriceRecord(version=Pricer(suite.prices).version, date=now()[:10], rules=suite.prices),
-        policy=suite.gate.model_dump(mode="json", exclude_defaults=True),
+        policy=suite.gate,
         objections=list(dict.fromkeys(filter(None, (grader.objection() for grader in graders.values())))),
         variants={
             name: VariantRecord(settings=without_secrets(one.described()), fingerprint=fingerprint(one.described()))

@@ -42,10 +42,12 @@ def mean_change(differences: Sequence[float]) -> Change:
 
 
 def cost_change(baseline: Sequence[float], candidate: Sequence[float]) -> Change:
-    """The relative change in the mean, which is what the bill follows. The interval is by the delta method."""
+    """The relative change in the mean, which is what the bill follows."""
     before, after = np.maximum(baseline, _LEAST_DOLLARS), np.maximum(candidate, _LEAST_DOLLARS)
     ratio = float(after.mean() / before.mean())
-    low, high = mean_change(((after - ratio * before) / before.mean()).tolist()).interval
+    # What leaving out each case would do to the ratio, which is the jackknife. It allows for a few dear cases.
+    influence = (after - ratio * before) / np.maximum((before.sum() - before) / (len(before) - 1), _LEAST_DOLLARS)
+    low, high = mean_change((influence - influence.mean()).tolist()).interval
     p_value = mean_change(((after - before) / before.mean()).tolist()).p_value
     return Change(ratio - 1, (max(ratio - 1 + low, -1.0), ratio - 1 + high), p_value)
 

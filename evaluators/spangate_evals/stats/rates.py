@@ -9,6 +9,7 @@ Count = tuple[int, int]
 """One case's passes and scored trials."""
 
 Z95 = NormalDist().inv_cdf(0.975)
+_UNSEEN_CASES = 10
 
 
 def wilson(successes: float, n: float) -> Interval:
@@ -30,8 +31,8 @@ def pass_rate_interval(counts: Sequence[Count]) -> Interval:
     squares = math.fsum((passes / trials - rate) ** 2 for passes, trials in counts)
     effective: float = cases
     if squares > 1e-12:
-        # One more case at the greatest variance keeps a few similar cases from looking like certainty.
-        variance = (squares + rate * (1 - rate)) / cases
+        # More cases at the greatest variance allow for a rare kind of case that the sample happens to lack.
+        variance = (squares + _UNSEEN_CASES * rate * (1 - rate)) / (cases - 1 + _UNSEEN_CASES)
         effective = min(cases * rate * (1 - rate) / variance, sum(trials for _, trials in counts))
     return wilson(rate * effective, effective)
 

@@ -22,6 +22,7 @@ from spangate_evals import user_code
 from spangate_evals.errors import EvalError, no_such
 from spangate_evals.graders import Exact, Grader, Graders, listed
 from spangate_evals.policy import Policy
+from spangate_evals.pricing import PriceRules
 from spangate_evals.suite.case import LEVELS, Case, Name
 from spangate_evals.suite.variants import Variant
 
@@ -44,16 +45,13 @@ def _existing(path: Path) -> Path:
     return found
 
 
-def price_rules(given: Any) -> list[dict[str, Any]]:
-    """From a list of rules, or the path of a table of them."""
-    if not given:
-        return []
-    from spangate.price_files import read_price_rules
-    from spangate.prices import PriceRule
+def _price_rules(given: Any) -> Any:
+    """A list of rules, or the path of a table of them."""
+    if isinstance(given, str | Path):
+        from spangate.price_files import read_price_rules
 
-    is_path = isinstance(given, str | Path)
-    rules = read_price_rules(user_code.home() / given) if is_path else map(PriceRule.model_validate, listed(given))
-    return [rule.model_dump(mode="json", exclude_defaults=True) for rule in rules]
+        given = read_price_rules(user_code.home() / given)
+    return [rule.model_dump() if isinstance(rule, BaseModel) else rule for rule in listed(given)]
 
 
 class Suite(BaseModel):
@@ -68,7 +66,7 @@ class Suite(BaseModel):
     """For every case."""
     fixtures: Annotated[list[Annotated[Path, AfterValidator(_existing)]], BeforeValidator(listed)] = []
     """Files and folders that the cases depend on. Runs with different fixtures are not compared."""
-    prices: Annotated[list[dict[str, Any]], BeforeValidator(price_rules)] = []
+    prices: Annotated[PriceRules, BeforeValidator(_price_rules)] = []
     gate: Policy = Policy()
     baseline: Name | None = None
     """What the gate compares with unless it is told: a variant's name, or the path of stored results."""

@@ -33,13 +33,19 @@ class _Dumper(yaml.SafeDumper):
 for _tag, _pattern, _first in (
     ("null", r"~|null|Null|NULL|", [*"~nN", ""]),
     ("bool", r"true|True|TRUE|false|False|FALSE", [*"tTfF"]),
-    ("int", r"-?(?:0|[1-9][0-9]{0,17})", [*"-0123456789"]),
+    ("int", r"-?(?:0|[1-9][0-9]{0,30})", [*"-0123456789"]),
     ("float", r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[1-9][eE][-+]?[0-9]{1,2})", [*"-.0123456789"]),
     ("merge", r"<<", ["<"]),
 ):
     for _kind in (_Loader, _Dumper):
         _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _first)
 
+_CAUSES = {
+    "\t": "there is a tab, and YAML needs spaces",
+    "\N{NO-BREAK SPACE}": "there is a no-break space, and YAML needs a plain one",
+    "```": "there is a Markdown code fence; remove it",
+}
+"""What YAML's own message would not name."""
 _TEXT_KEYS = frozenset(("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages"))
 """Where `1.10` is what was typed, and not a number."""
 
@@ -59,7 +65,10 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             begun = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-            raise EvalError(f"{path}, line {mark.line + 1 if mark else 1}: {error.problem}{begun}") from None
+            line = mark.line if mark else 0
+            typed = "".join(text.splitlines()[line : line + 1])
+            problem = next((cause for sign, cause in _CAUSES.items() if sign in typed), f"{error.problem}{begun}")
+            raise EvalError(f"{path}, line {line + 1}: {problem}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise EvalError(f"{path}: {' '.join(str(error).split())}") from None
 

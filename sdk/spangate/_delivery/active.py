@@ -11,6 +11,7 @@ from spangate._delivery.tally import Stats
 from spangate._log import report_fault
 from spangate._settings import Settings
 from spangate._tracing import watching
+from spangate._tracing.scope import Scope, current
 from spangate._tracing.span import Record
 
 
@@ -34,8 +35,9 @@ def start(settings: Settings) -> None:
         previous.retire()
 
 
-def is_on() -> bool:
-    return pipeline is not None or bool(watching.WATCHES)
+def is_on(scope: Scope | None = None) -> bool:
+    """Whether a span that started in `scope`, or by default here, would go anywhere."""
+    return pipeline is not None or (bool(watching.WATCHES) and (scope or current()).trace_id in watching.WATCHES)
 
 
 def submit(record: Record) -> None:

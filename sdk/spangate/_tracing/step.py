@@ -46,7 +46,7 @@ class Step(Record):
         self.origin = origin = Origin(outer)
         labels = outer.labels._replace(agent=definition.name) if definition.kind == "agent" else outer.labels
         self.scope = Scope(origin.trace_id, origin.span_id, labels, outer, origin.start_ns)
-        is_wanted = watching.WATCHES or (active.pipeline is not None and active.pipeline.settings.capture_content)
+        is_wanted = (active.pipeline and active.pipeline.settings.capture_content) or outer.trace_id in watching.WATCHES
         self._arguments = snapshot(arguments) if is_wanted and arguments is not None else None
         self._result: bytes | None = None
         self._result_bytes: int | None = None

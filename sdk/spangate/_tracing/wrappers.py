@@ -73,7 +73,7 @@ def wrap(function: _Function, definition: Definition) -> _Function:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any], outer: Scope = NOWHERE) -> Running:
         try:
             outer = current() if outer is NOWHERE else outer
-            return Running(Step(definition, bind(args, kwargs), outer) if active.is_on() else None)
+            return Running(Step(definition, bind(args, kwargs), outer) if active.is_on(outer) else None)
         except Exception:
             report_fault("starting a span")
             return Running(None)
