@@ -7,7 +7,7 @@ import numpy as np
 
 from spangate_evals.results.trials import Results, Trial
 from spangate_evals.stats.pareto import Floats, Resamples, percentile_interval
-from spangate_evals.stats.rates import Interval
+from spangate_evals.stats.rates import Interval, wilson
 
 Stage = Literal["retrieval", "prompt", "generation"]
 
@@ -77,12 +77,7 @@ def _diagnosis(variant: str, trials: list[Trial]) -> Diagnosis:
             misses.setdefault(trial.task, []).append(trial.retrieval.literal_ids)
     by_case = np.array([tally / tally[0] for tally in tallies.values()]).T
     point, draws = _figures(by_case.sum(axis=1)), _figures(Resamples(len(tallies)).totals(by_case))
-    estimates = {
-        name: Estimate(float(value), percentile_interval(draws[name]) if np.ptp(draws[name]) != 0 else None)
-        if np.isfinite(value)
-        else Estimate(None, None)
-        for name, value in point.items()
-    }
+    estimates = {name: _estimate(float(value), draws[name], by_case, name) for name, value in point.items()}
     stages: tuple[Stage, ...] = ("retrieval", "prompt", "generation")
     worth = {stage: estimates.pop(stage) for stage in stages}
     failing: Stage | None = max(stages, key=lambda stage: worth[stage].value or 0)
@@ -95,6 +90,19 @@ def _diagnosis(variant: str, trials: list[Trial]) -> Diagnosis:
     return Diagnosis(
         variant=variant, cases=len(tallies), k=k, worth=worth, failing_stage=failing, misses=missed, **estimates
     )
+
+
+def _estimate(value: float, draws: Floats, by_case: Floats, name: str) -> Estimate:
+    if not np.isfinite(value):
+        return Estimate(None, None)
+    if np.nanmax(draws) - np.nanmin(draws) > 1e-12 and (interval := percentile_interval(draws)):
+        return Estimate(value, interval)
+    # Resampling shows no doubt about cases that all did alike, or that are too few to be in every draw.
+    trials, _, _, checked, _, with_it, _, judged, _ = by_case
+    among = {"success": trials, "recall": trials, "reached_prompt": checked, "grounded": judged}
+    among |= {"solved_with": with_it, "solved_without": trials - with_it}
+    cases = int(np.count_nonzero(among[name] > 1e-9)) if name in among else 0
+    return Estimate(value, wilson(value * cases, cases) if cases else None)
 
 
 def _figures(totals: Floats) -> dict[str, Floats]:

@@ -19,6 +19,7 @@ from pydantic import PlainValidator
 
 from spangate.recording import plain
 from spangate_evals.errors import no_such
+from spangate_evals.footprint import is_installed, noting_reads
 from spangate_evals.hashing import fingerprint
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 _HOME: ContextVar[Path | None] = ContextVar("spangate_suite_home", default=None)
-_OURS = Path(__file__).parent
 _starting = threading.Lock()
 
 
@@ -69,27 +69,22 @@ def import_module(source: str) -> ModuleType:
     # Two suites in one process may each have an agent.py of their own.
     local, loaded = folder / f"{name}.py", getattr(sys.modules.get(name), "__file__", None)
     if loaded and local.is_file() and Path(loaded).resolve() != local.resolve():
-        if name in sys.stdlib_module_names or is_installed(Path(loaded)):
+        if name in sys.stdlib_module_names or is_installed(loaded):
             raise ValueError(f"{local} has the name of an installed module; rename it")
         del sys.modules[name]
     if name not in sys.modules:
         importlib.invalidate_caches()
     try:
-        return importlib.import_module(name)
+        with noting_reads():
+            return importlib.import_module(name)
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot import {source}: {describe(error)}") from error
-
-
-def is_installed(path: Path) -> bool:
-    """Whether this is a library's file, and not the user's."""
-    library = path.is_relative_to(Path(inspect.__file__).parent) or {"site-packages", "dist-packages"} & {*path.parts}
-    return bool(library) or path.is_relative_to(_OURS) or path.is_relative_to(Path(inspect.getfile(plain)).parent)
 
 
 def describe(error: BaseException) -> str:
     """The error, and the last line of the user's code that it passed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
-    own = [frame for frame in frames if not is_installed(Path(frame.filename))]
+    own = [frame for frame in frames if not is_installed(frame.filename)]
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     said = traceback.format_exception_only(error)[-1].strip()[:2000]
     if isinstance(error, SyntaxError):

@@ -18,7 +18,7 @@ GOOD = HEAD + CASE + "    expect: x\n"
         (GOOD + CASE + "    expect: y", "line 7: there are two cases 'one'"),
         (GOOD + "gate:\n  dorp: 0.1", "line 8: .* did you mean 'drop'"),
         (GOOD + "fixtures: [absent.db]", "line 7: there is no file"),
-        (GOOD + "prices:\n  - {model: x, output: 1}", "line 7: give an `input` price"),
+        (GOOD + "prices:\n  - {model: x, output: 1}", "line 8: give an `input` price"),
         (GOOD + "  - more.yaml", "line 7: there is no file of cases"),
         (GOOD + "\ttags: x", "line 7: there is a tab"),
         (HEAD + CASE, "line 4: case 'one' has neither `expect` nor a grader"),

@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ AGENT = """
             log.write(question + "\\n")
         while len(open("calls").readlines()) > 6 and pathlib.Path("hold").exists():
             time.sleep(0.01)
-        print("noise")
+        print(open("prompt.txt").read() if pathlib.Path("prompt.txt").exists() else "noise")
         return question
 """
 SUITE = "variants: {a: {agent: 'agent:answer'}}\ntrials: 1\nconcurrency: 2\ncases:\n" + "".join(
@@ -95,18 +96,30 @@ def test_results_without_their_outputs_are_not_lost_to_a_regrade(run):
         ("suite.yaml", "input: q3", "input: other", r"other cases \(c3\)"),
         ("suite.yaml", "answer'", "answer', setup: 'builtins:dict'", r"other variants \(a\)"),
         ("agent.py", "return question", "return 1", r"other code \(agent.py\)"),
+        ("prompt.txt", "brief", "rude", r"other code \(prompt.txt\)"),
         ("orders.csv", "1", "2", r"other fixtures \(orders.csv\)"),
     ],
 )
 def test_old_outputs_never_pass_for_new_ones(write, file, old, new, said):
     write("agent.py", AGENT)
     write("orders.csv", "1")
+    write("prompt.txt", "Be brief.")
     path = write("suite.yaml", SUITE + "fixtures: orders.csv")
     run_suite(load_suite(path), "run")
     Path(file).write_text(Path(file).read_text().replace(old, new))
     with pytest.raises(EvalError, match=said):
         run_suite(load_suite(path), "run")
     assert len(calls()) == 20
+
+
+def test_mending_a_graders_module_keeps_the_outputs(write):
+    write("agent.py", AGENT)
+    checks = write("checks.py", "def fine(output):\n    return 1 / 0")
+    path = write("suite.yaml", SUITE + "graders: [python: 'checks:fine']")
+    assert {trial.passed for trial in run_suite(load_suite(path), "run").trials} == {None}
+    checks.write_text("def fine(output):\n    return True")
+    del sys.modules["checks"]
+    assert ({trial.passed for trial in run_suite(load_suite(path), "run").trials}, len(calls())) == ({True}, 20)
 
 
 def test_a_folder_that_is_busy_or_someone_elses_is_left_alone(run, write, tmp_path):

@@ -50,7 +50,7 @@ def _changed(pair: Pair) -> list[Block]:
         return []
     rows = [[one.name, *_where_they_part(one.baseline or "", one.candidate or "")] for one in pair.changed]
     table = capped(("", "baseline", "candidate"), rows, _MOST_ROWS)
-    return [Heading("What changed", 3), *(table or ["No stamp, setting or module changed."])]
+    return [Heading("What changed", 3), *(table or ["No stamp, setting or file changed."])]
 
 
 def _where_they_part(one: str, other: str) -> list[str]:

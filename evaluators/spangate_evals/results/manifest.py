@@ -65,7 +65,7 @@ class Manifest:
     variants: dict[str, VariantRecord]
     fixtures: dict[str, str] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
-    """The fingerprint of each of the user's modules that was loaded, by its path from the suite's folder."""
+    """The fingerprint of each of the user's files that an agent loaded or read, by its path from the suite's folder."""
     cases: dict[str, CaseRecord]
 
 

@@ -10,6 +10,7 @@ from spangate import names
 from spangate.recording import RecordedSpan, Recording, plain
 from spangate_evals import user_code
 from spangate_evals.errors import Outage
+from spangate_evals.footprint import noting_reads
 from spangate_evals.outcome import Outcome, Status
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.suite.case import Case
@@ -99,6 +100,7 @@ class _Work:
         self.error: BaseException | None = None
         self.task: Any = None
 
+    @noting_reads()
     def run(self) -> None:
         try:
             with self._recording.setting_up():

@@ -2,13 +2,13 @@
 
 import os
 import random
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from spangate.recording import without_secrets
-from spangate_evals import user_code
+from spangate_evals import footprint, user_code
 from spangate_evals.errors import EvalError, some
 from spangate_evals.graders import Function
 from spangate_evals.hashing import file_fingerprint, fingerprint
@@ -21,8 +21,6 @@ from spangate_evals.suite.variants import AgentVariant
 
 Key = tuple[str, str, int]
 """Variant, case and trial."""
-
-_OUR_PACKAGES = ("spangate_cli", "spangate_collector", "spangate_dashboards")
 
 
 def now() -> str:
@@ -61,25 +59,26 @@ def manifest_of(suite: Suite, *, is_selection: bool) -> Manifest:
 
 
 def loaded_code(suite: Suite) -> dict[str, str]:
-    """The user's modules, other than those that hold only graders: mending a grader must not void the outputs."""
+    """The fingerprints of what the suite's agents are made of, as far as that has been seen."""
     agents = [one for one in suite.variants.values() if isinstance(one, AgentVariant)]
     if not agents:
         return {}
     graders = [*suite.graders, *(grader for case in suite.cases for grader in case.graders)]
-    of_graders = {user_code.name_of(one.function).partition(":")[0] for one in graders if isinstance(one, Function)}
-    of_agents = {
-        user_code.name_of(one).partition(":")[0] for agent in agents for one in (agent.agent, agent.setup) if one
+    of_graders = {_module_of(one.function) for one in graders if isinstance(one, Function)}
+    of_agents = {_module_of(one) for agent in agents for one in (agent.agent, agent.setup) if one}
+    paths = footprint.own_modules(of_graders - of_agents) + footprint.files_read([suite.home, Path.cwd()])
+    return {_relative(path, suite): file_fingerprint(path) for path in sorted(paths)}
+
+
+def code_after_running(suite: Suite, known: dict[str, str], since: float) -> dict[str, str]:
+    """Some files are first read as the agent runs. One that was written meanwhile is its log or its store."""
+    code = loaded_code(suite) | known
+    paths = {name: suite.home / name for name in sorted(code)}
+    return {
+        name: code[name]
+        for name, path in paths.items()
+        if path.suffix == ".py" or (path.is_file() and path.stat().st_mtime <= since)
     }
-    skipped = {*(of_graders - of_agents), *({"__main__"} - of_agents), *_OUR_PACKAGES}
-    files = (
-        vars(module).get("__file__")
-        for name, module in sys.modules.copy().items()
-        if hasattr(module, "__dict__") and name not in skipped and name.partition(".")[0] not in _OUR_PACKAGES
-    )
-    library = (os.path.dirname(os.__file__), "site-packages")  # noqa: PTH120 - thousands of modules are passed over
-    paths = {Path(file) for file in files if isinstance(file, str) and not any(part in file for part in library)}
-    own = sorted(path for path in paths if path.suffix == ".py" and not user_code.is_installed(path) and path.is_file())
-    return {_relative(path, suite): file_fingerprint(path) for path in own}
 
 
 def check_resumable(stored: Manifest, planned: Manifest, suite: Suite, folder: Path, *, regrade: bool) -> None:
@@ -128,3 +127,7 @@ def _files(path: Path) -> list[Path]:
 
 def _relative(path: Path, suite: Suite) -> str:
     return Path(os.path.relpath(path.resolve(), suite.home)).as_posix()
+
+
+def _module_of(function: Callable[..., Any]) -> str:
+    return user_code.name_of(function).partition(":")[0]

@@ -10,6 +10,7 @@ from spangate import recording
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Pricer
 from spangate_evals.results.manifest import Manifest
+from spangate_evals.results.reading import RESULTS
 from spangate_evals.results.trials import Results, Trial
 from spangate_evals.runner import plan
 from spangate_evals.runner.folder import OUTPUTS, Attempt, Folder, claimed
@@ -55,6 +56,7 @@ def run_suite(
             waiting = [(key, case) for key, case in waiting if key in attempts]
         warm_ups = _warm_ups(suite, len(waiting))
         jobs = [Job(key, case, attempts.pop(key, []), at < warm_ups) for at, (key, case) in enumerate(waiting)]
+        began = (path / RESULTS).stat().st_mtime  # By the file system's own clock.
         workers = Workers(suite, manifest, folder, done, regrade=regrade, confirms=confirms)
         try:
             workers.work(jobs, on_progress or (lambda progress: None))
@@ -63,7 +65,7 @@ def run_suite(
             manifest.finished_at, manifest.stopped = (plan.now(), None) if is_whole else (None, workers.limits.stopped)
             manifest.spent_usd = round(workers.limits.spent_usd, 9)
             if not regrade:
-                manifest.code = plan.loaded_code(suite) | manifest.code  # Some are imported only as the agent runs.
+                manifest.code = plan.code_after_running(suite, manifest.code, began)
             folder.write_manifest(manifest)
         # In a fixed order, a committed baseline changes only where its results do.
         places = {name: at for at, name in enumerate(manifest.cases)}

@@ -13,6 +13,7 @@ from spangate.tables import Column, TableError, read_table
 from spangate_evals import user_code
 from spangate_evals.calling import Tool
 from spangate_evals.errors import EvalError, no_such
+from spangate_evals.footprint import is_installed
 from spangate_evals.policy import Policy
 from spangate_evals.suite.case import Case
 from spangate_evals.suite.suite import Mistakes, Place, Suite
@@ -60,7 +61,7 @@ def _from_python(source: str, name: str) -> Suite:
         if not isinstance(cause, ValidationError | Mistakes):
             raise EvalError(str(error)) from None
         frames = traceback.extract_tb(cause.__traceback__)
-        own = [one for one in frames if one.filename[0] != "<" and not user_code.is_installed(Path(one.filename))]
+        own = [one for one in frames if one.filename[0] != "<" and not is_installed(one.filename)]
         where = f"{own[-1].filename}, line {own[-1].lineno}" if own else source
         raise _report(cause, lambda place: where) from None
     suites = {key: value for key, value in vars(module).items() if isinstance(value, Suite)}

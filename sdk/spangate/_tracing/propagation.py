@@ -129,12 +129,12 @@ def _start_program(original: _Function, popen: Any, /, *args: Any, **kwargs: Any
     if watching.WATCHES and "python" in str(args[:1] or kwargs.get("args")):
         watching.note_departure(scope)
     # An empty environment is a deliberate one, and the eleventh positional argument is `env`.
-    if scope is not NOWHERE and active.pipeline and environment != {} and len(args) < 11:
-        settings = active.pipeline.settings
+    if scope is not NOWHERE and active.is_on(scope) and environment != {} and len(args) < 11:
+        settings = active.pipeline.settings if active.pipeline else None
         # A URL that the caller chose for this child stands. One that it merely inherits is not ours.
         chosen = (environment or {}).get("SPANGATE_URL", None) not in (None, os.environ.get("SPANGATE_URL"))
-        inherited = {} if chosen else {"SPANGATE_URL": settings.url}
-        if not settings.capture_content:
+        inherited = {"SPANGATE_URL": settings.url} if settings and not chosen else {}
+        if settings and not settings.capture_content:
             inherited["SPANGATE_CAPTURE_CONTENT"] = "false"
         kwargs["env"] = {**(environment or os.environ), **inherited, PARENT_VARIABLE: encode(scope)}
     return original(popen, *args, **kwargs)
