@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _MAX_BYTES = 64 << 20
+_IMPORT = re.compile(rb"^[ \t]*(?:from|import) [^(\n]*(?:\([^)]*\))?", re.MULTILINE)
 _OUR_PACKAGES = {"spangate", "spangate_evals", "spangate_cli", "spangate_collector", "spangate_dashboards"}
 
 _is_noting: ContextVar[bool] = ContextVar("spangate_noting_reads", default=False)
@@ -40,7 +41,7 @@ def noting_reads() -> Iterator[None]:
 
 
 def own_modules(only_graders: Collection[str]) -> list[Path]:
-    """`only_graders` are left out unless another module mentions them: mending a grader must not void the outputs."""
+    """`only_graders` are left out unless another module imports them: mending a grader must not void the outputs."""
     files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}
     own = {
         name: Path(file)
@@ -50,6 +51,7 @@ def own_modules(only_graders: Collection[str]) -> list[Path]:
     others = [path for name, path in own.items() if name not in only_graders]
     graders = [own[name] for name in only_graders if name in own]
     source = b"\n".join(path.read_bytes() for path in others) if graders else b""
+    source = b"\n".join(_IMPORT.findall(source))
     return others + [path for path in graders if re.search(rb"\b%b\b" % re.escape(path.stem.encode()), source)]
 
 

@@ -56,7 +56,8 @@ class MovedCase:
 
     @property
     def is_broken(self) -> bool:
-        return self.fall > 0.5
+        """One trial a side cannot tell a broken case from a flaky one."""
+        return self.fall > 0.5 and self.baseline[1] + self.candidate[1] > 2
 
 
 @dataclass(frozen=True, kw_only=True)
