@@ -42,10 +42,10 @@ _RUNNING = options(
     click.option("--skip-tag", "skip_tags", multiple=True, help="No case with this tag."),
     click.option("--level", "levels", multiple=True, help="Only unit, component or integration cases."),
     click.option("--trials", type=int, help="For each case. This and the next four override the suite's."),
-    click.option("--concurrency", type=int),
-    click.option("--timeout", "timeout_s", type=float, metavar="SECONDS"),
-    click.option("--max-spend", "max_spend_usd", type=float, metavar="USD"),
-    click.option("--requests-per-minute", type=float),
+    click.option("--concurrency", type=int, help="Trials at a time."),
+    click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For each trial."),
+    click.option("--max-spend", "max_spend_usd", type=float, metavar="USD", help="For the whole run."),
+    click.option("--requests-per-minute", type=float, help="Model calls."),
 )
 _JUDGING = options(
     click.option("--anchor", metavar="PATH", help="The last release's results, so that small drops cannot add up."),

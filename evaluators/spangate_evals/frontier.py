@@ -15,6 +15,8 @@ from spangate_evals.stats.pareto import Floats, Resamples, dominance, frontier_p
 from spangate_evals.stats.rates import Interval
 
 MAX_VARIANTS = 1000
+_LEAST_FOR_INTERVAL = 10
+"""Cases. Resampling fewer gives intervals that are far too narrow."""
 _LEAST_FOR_P95_INTERVAL = 72
 """With fewer trials, even the slowest is below the true p95 more than one time in forty."""
 _SIGNS: dict[AxisName, int] = {"quality": -1, "cost": 1, "latency": 1}
@@ -139,7 +141,7 @@ def _placed(summary: Summary, draws: dict[AxisName, Floats], axes: list[AxisName
         one.not_placed = "; ".join(one.unknown[axis] for axis in lacking)
     if one.cost_usd is not None and one.quality:
         one.cost_per_acceptable_usd = one.cost_usd / one.quality
-    if one.cases > 1:
+    if one.cases >= _LEAST_FOR_INTERVAL:
         if one.cost_usd is not None:
             one.cost_ci = percentile_interval(draws["cost"])
         if one.p95_latency_s is not None and one.timed_trials >= _LEAST_FOR_P95_INTERVAL:

@@ -21,10 +21,10 @@ from spangate._cells import CellError, Decimals, read_flag, read_text_cell
 from spangate.jsontext import valid_text
 
 MAX_BYTES = 256 << 20
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _HEADER_LINES = 100
 _SEPARATORS = ",;\t|"
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _Cells = Iterator[tuple[int, list[Any]]]
 
@@ -51,16 +51,16 @@ class Row(NamedTuple):
     """For each column that the file has. An empty cell is None."""
 
 
-def read_table(path: Path, columns: Sequence[Column]) -> list[Row]:
-    """The rows that are not empty. Other columns are ignored.
+def read_table(path: Path, columns: Sequence[Column], text: str | None = None) -> list[Row]:
+    """The rows that are not empty. Other columns are ignored. `text` is the file's, if it has been read already.
 
     Raises:
         TableError: the file cannot be read, or could mean two things.
     """
     separator = ","
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         rows = _under_header(path, _sheet(path, columns), columns)
-    elif re.match(r'\s*(?:(?:```|//|#).*\s+)?(\[\s*)?\{\s*"', text := read_text(path)):
+    elif re.match(r'\s*(?:(?:```|//|#).*\s+)?(\[\s*)?\{\s*"', text := read_text(path) if text is None else text):
         rows = _json_rows(path, text, columns)
     else:
         separator = max(_SEPARATORS, key=lambda one: _header_fit(_split(path, text, one), columns))
@@ -71,10 +71,12 @@ def read_table(path: Path, columns: Sequence[Column]) -> list[Row]:
     return rows
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, limited: bool = True) -> str:
     """A text file, in the encodings that editors and spreadsheets write."""
     try:
-        return valid_text(ftfy.guess_bytes(_bytes(path))[0]).removeprefix("\N{BYTE ORDER MARK}")
+        return valid_text(ftfy.guess_bytes(_bytes(path) if limited else path.read_bytes())[0]).removeprefix(
+            "\N{BYTE ORDER MARK}"
+        )
     except UnicodeError:
         raise TableError(f"{path} is not text that can be read; save it as UTF-8") from None
 

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
+from spangate.tables import WORKBOOKS, Column, TableError, read_table, read_text
 from spangate_evals.errors import EvalError
 from spangate_evals.results import manifest, trials
 from spangate_evals.results.manifest import Manifest
@@ -17,13 +19,13 @@ from spangate_evals.results.trials import Results, Trial
 
 RESULTS, MANIFEST = "results.jsonl", "manifest.json"
 
+_OWN_ROW = re.compile(rf'\s*\{{.*"{trials.FORMAT_KEY}"')
+_NAMING = ("variant", "task", "trial")
 _T = TypeVar("_T")
 
 
 def read_results(source: str | Path) -> Results:
     """Raises `EvalError`, which names the file, the line and the cause."""
-    from spangate.tables import TableError, read_text
-
     path = Path(source)
     if not path.exists():
         raise EvalError(f"there is no file or folder {path}")
@@ -32,14 +34,12 @@ def read_results(source: str | Path) -> Results:
     file = path / RESULTS if path.is_dir() else path
     record = read_manifest(file.parent) if file.name == RESULTS else None
     try:
-        with file.open("rb") as stream:
-            head = stream.readline(1 << 24) if file.is_file() else b""
-        is_ours = trials.FORMAT_KEY.encode() in head and b"{" in head[:8]
-        if is_ours or (path.is_dir() and record and not head):
-            lines = io.StringIO(read_text(file), newline=None) if head else ()
-            rows = list(stored_rows(file, lines, Trial, trials.FORMAT_KEY, trials.FORMAT))
+        # A run's own results may be as large as the run was.
+        text = "" if file.suffix.lower() in WORKBOOKS else read_text(file, limited=record is None)
+        if _OWN_ROW.match(text) or (record and "\n" not in text):
+            rows = list(stored_rows(file, io.StringIO(text, newline=None), Trial, trials.FORMAT_KEY, trials.FORMAT))
         else:
-            record, rows = None, _from_table(file)
+            record, rows = None, _from_table(file, text)
     except OSError as error:
         raise EvalError(f"cannot read {file}: {error.strerror}") from None
     except TableError as error:
@@ -51,10 +51,8 @@ def read_results(source: str | Path) -> Results:
 def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
     try:
-        fields = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError) as error:
+        fields = orjson.loads(read_text(path)) if path.exists() else None
+    except ValueError as error:
         raise EvalError(f"cannot read {path}: {error}") from None
     if not isinstance(fields, dict) or not {"format", "run_id", "suite"} <= fields.keys():
         return None  # Another harness's.
@@ -89,9 +87,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _from_table(path: Path) -> list[tuple[int, Trial]]:
-    from spangate.tables import Column, read_table
-
+def _from_table(path: Path, text: str) -> list[tuple[int, Trial]]:
     columns = [
         Column("variant"),
         Column("task", required=True, aliases=("case", "task_id", "case_id")),
@@ -101,7 +97,7 @@ def _from_table(path: Path) -> list[tuple[int, Trial]]:
         Column("latency_s", "number", aliases=("latency_seconds", "latency_sec"), units=("seconds", "sec", "s")),
     ]
     rows, seen = [], Counter[tuple[str, str]]()
-    for line, values in read_table(path, columns):
+    for line, values in read_table(path, columns, text):
         values.setdefault("variant", path.stem)
         seen[values["variant"], values["task"]] += 1
         number = values.pop("trial", seen[values["variant"], values["task"]])
@@ -113,9 +109,6 @@ def _from_table(path: Path) -> list[tuple[int, Trial]]:
             raise EvalError(f"{path}, line {line}: trial is {number}, which is not a whole number")
         rows.append((line, Trial(trial=int(number), **values)))
     return rows
-
-
-_NAMING = ("variant", "task", "trial")
 
 
 def _check(path: Path, rows: list[tuple[int, Trial]]) -> None:
