@@ -225,6 +225,7 @@ def _convert(path: Path, rows: list[Row], columns: Sequence[Column], separator: 
                 elif isinstance(cell, str) and not cell.strip():
                     values[name] = None
             except CellError as error:
-                kind = {rows[-1].line: "totals", rows[0].line: "units"}.get(line)
-                hint = f"; if this is a row of {kind}, remove it" if kind and len(rows) > 1 else ""
+                is_unit = str(cell).strip(" ()[]").lower() in column.units
+                kind = "units" if is_unit else "totals" if line == rows[-1].line != rows[0].line else None
+                hint = f"; if this is a row of {kind}, remove it" if kind else ""
                 raise TableError(f"{path}, line {line}: {name} is {str(cell)[:60]!r}, {error}{hint}") from None

@@ -153,3 +153,12 @@ def test_a_later_format_is_refused(run, file, field):
     path.write_text(path.read_text().replace(field, field[:-1] + "2"))
     with pytest.raises(EvalError, match="format 2, from a later spangate"):
         read_results(path.parent)
+
+
+def test_a_run_that_windows_saved_again_loses_nothing(run):
+    results = run(lambda question: "x", 2, graders=[{"not_contains": "x", "safety": True}])
+    for name in ("results.jsonl", "manifest.json"):
+        path = results.path / name
+        path.write_text("\n" + path.read_text(), encoding="utf-16", newline="\r\n")
+    assert read_results(results.path) == results and results.trials[0].violations
+    assert read_results((results.path / "results.jsonl").rename("copy.txt")).trials == results.trials
