@@ -29,6 +29,7 @@ __all__ = [
     "Stopped",
     "collector_url",
     "is_opaque",
+    "is_sending",
     "passages_of",
     "plain",
     "prepare",
@@ -135,6 +136,11 @@ def prepare() -> bool:
         init_from_environment()
         return active.pipeline is not None
     return False
+
+
+def is_sending() -> bool:
+    """Whether spans go to a collector, which the agent's own code may have asked for."""
+    return active.pipeline is not None
 
 
 def collector_url() -> str | None:

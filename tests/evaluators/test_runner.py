@@ -275,6 +275,14 @@ def test_the_spend_cap_holds_under_concurrency_and_a_higher_one_resumes(run, mod
     assert finished.manifest.spent_usd == pytest.approx(40 * CALL_USD)
 
 
+def test_a_cap_is_not_passed_by_calls_that_were_cut_off(run, model):
+    release = threading.Event()
+    model.answer = lambda body: release.wait(5) and None
+    results = run({"model": "gpt-5-mini", "base_url": model.url}, 50, timeout_s=0.3, max_spend_usd=1)
+    release.set()
+    assert (len(results.trials), "every call is cut off" in results.unfinished) == (3, True)
+
+
 def test_a_cap_needs_a_price(run, model):
     variant = {"model": "my-llama", "base_url": model.url}
     assert "cannot be kept without a price" in run(variant, 9, max_spend_usd=1).unfinished

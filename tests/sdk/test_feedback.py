@@ -53,6 +53,11 @@ def test_a_mistake_is_logged_and_never_raised(sink, caplog, arguments, trace_id,
     assert spangate.flush() and not sink.accepted and said in caplog.text
 
 
+def test_a_process_that_never_started_tracing_is_told(caplog):
+    assert spangate.feedback("thumbs", 1, trace_id="a" * 32) is False
+    assert "tracing is off" in caplog.text
+
+
 def test_scores_wait_in_the_spool_beside_spans(sink):
     sink.answer_with(503)
     spangate.init(sink.url)

@@ -10,6 +10,7 @@ from spangate_evals.pricing import CUT_OFF, Bill, tokens_in
 from spangate_evals.suite.suite import Suite
 
 _MOST_OUTAGES_IN_A_ROW = 30
+_MOST_CUT_OFF = 3
 
 
 class Ticket(NamedTuple):
@@ -31,6 +32,8 @@ class Limits:
         self.stopped: str | None = None
         self._changed = threading.Condition()
         self._running = Counter[str]()
+        self._cut_off = Counter[str]()
+        """Attempts that were billed an amount that is not known."""
         self._dearest: dict[str, float] = {}
         self._longest: dict[str, float] = {}
         self._next_start = 0.0
@@ -62,7 +65,9 @@ class Limits:
             self.spent_usd += cost
             self._next_start += seconds - ticket.seconds
             self._longest[variant] = max(self._longest.get(variant, 0.0), seconds)
-            if outcome.status != "outage":
+            if outcome.status != "outage" and (
+                cost or not suite.max_spend_usd or not any(bill.unpriced for bill in bills)
+            ):
                 self._dearest[variant] = max(self._dearest.get(variant, 0.0), cost)
             self._outages = self._outages + 1 if outcome.status == "outage" else 0
             if self._outages >= max(_MOST_OUTAGES_IN_A_ROW, 2 * suite.concurrency):
@@ -70,6 +75,10 @@ class Limits:
             unpriced = [bill.unpriced for bill in bills if bill.unpriced and not bill.unpriced.endswith(CUT_OFF)]
             if suite.max_spend_usd and unpriced:
                 self.stop(f"the spend cap cannot be kept without a price ({unpriced[0]}); add one under `prices`")
+            if suite.max_spend_usd and any(bill.unpriced for bill in bills):
+                self._cut_off[variant] += 1
+                if self._cut_off[variant] >= _MOST_CUT_OFF and not self._dearest.get(variant):
+                    self.stop("the spend cap cannot be kept while every call is cut off; raise the timeout")
             self._changed.notify_all()
 
     def charge(self, bill: Bill) -> None:
@@ -94,7 +103,7 @@ class Limits:
             return False  # A variant's first attempt runs alone, to learn what one takes.
         if not cap:
             return True
-        reserved = sum(self._dearest[name] * running for name, running in (+self._running).items())
+        reserved = sum(self._dearest.get(name, 0.0) * count for name, count in (self._running + self._cut_off).items())
         if self.spent_usd < cap and self.spent_usd + reserved + self._dearest.get(variant, 0.0) <= cap + 1e-12:
             return True
         if not self._running.total():

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import spangate
-from spangate import names, score_names
+from spangate import names, recording, score_names
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.results.manifest import Manifest
@@ -144,7 +144,7 @@ class Workers:
         assert trial is not None
         self._folder.add_trial(trial)
         self._count(trial)
-        if trial.passed is not None:
+        if trial.passed is not None and recording.is_sending():
             for name, value in {**trial.scores, score_names.SUCCESS: trial.passed}.items():
                 if value is not None:
                     reason = trial.reason if name == score_names.SUCCESS else None

@@ -1,6 +1,7 @@
 """Scores for a run: its outcome, a user's thumbs, an escalation, a cost found later."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -29,15 +30,18 @@ def feedback(
     """Give a run a score: the current run, or at any later time the one with `trace_id`.
 
     `value` is a number, True or False, or a word. The score named `success` is the run's outcome, from 0 to 1.
-    A run that another sender started needs its `span_id` too. A mistake is logged, and the answer is then False.
+    A run that another sender started needs its `span_id` too. The answer is False after a mistake, which is logged,
+    and with tracing off.
     """
     try:
         score = _Score(_subject(trace_id, span_id), name, value, explanation)
     except (TypeError, ValueError, OverflowError) as error:
         warn_once("feedback was not recorded: " + str(error).partition(":")[0].replace("%", "%%"))
         return False
+    if not active.is_on() and not os.environ.get("SPANGATE_DISABLED"):
+        warn_once("feedback was not recorded: tracing is off in this process; import spangate.auto or call init")
     active.send(score)
-    return True
+    return active.pipeline is not None
 
 
 def _subject(trace_id: str | None, span_id: str | None) -> Origin:
