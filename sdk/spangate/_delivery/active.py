@@ -10,6 +10,8 @@ from spangate._delivery.pipeline import Pipeline
 from spangate._delivery.tally import Stats
 from spangate._log import report_fault
 from spangate._settings import Settings
+from spangate._tracing import watching
+from spangate._tracing.scope import Scope, current
 from spangate._tracing.span import Record
 
 
@@ -33,7 +35,17 @@ def start(settings: Settings) -> None:
         previous.retire()
 
 
+def is_on(scope: Scope | None = None) -> bool:
+    """Whether a span that started in `scope`, or by default here, would go anywhere."""
+    return pipeline is not None or (bool(watching.WATCHES) and (scope or current()).trace_id in watching.WATCHES)
+
+
 def submit(record: Record) -> None:
+    watching.note_end(record)
+    send(record)
+
+
+def send(record: Record) -> None:
     if pipeline is None:
         return
     try:
@@ -85,6 +97,7 @@ def _after_fork() -> None:
     global pipeline, _pid
     _pid = os.getpid()
     unfinished.clear()
+    watching.WATCHES.clear()
     if pipeline is not None:
         pipeline = Pipeline(pipeline.settings, _report_idle_streams)
 
