@@ -28,7 +28,7 @@ from spangate.models import (
     Repricing,
     RunMetrics,
     Session,
-    Span,
+    Span, RunSample, SuiteRunDetail, SuiteRuns,
     Status,
     ToolMetrics,
     TraceDetail,
@@ -98,6 +98,16 @@ class Client:
 
     def tool_metrics(self, **query: Any) -> Metrics[ToolMetrics]:
         return self._get(Metrics[ToolMetrics], "metrics/tools", MetricsQuery(**query).model_dump(mode="json"))
+
+    def run_sample(self, **query: Any) -> RunSample:
+        """Production runs, one by one. Takes the fields of `spangate.models.MetricsQuery`."""
+        return self._get(RunSample, "run-sample", MetricsQuery(**query).model_dump(mode="json"))
+
+    def suite_runs(self, **period: Any) -> SuiteRuns:
+        return self._get(SuiteRuns, "suite-runs", Period(**period).model_dump(mode="json"))
+
+    def suite_run(self, run_id: str) -> SuiteRunDetail:
+        return self._get(SuiteRunDetail, f"suite-runs/{quote(run_id, safe='')}", {})
 
     def changes(self, **query: Any) -> Changes:
         """The version stamps that changed. Takes the fields of `spangate.models.ChangeQuery`."""

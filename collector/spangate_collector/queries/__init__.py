@@ -11,7 +11,7 @@ from spangate.models import (
     Period,
     PointT,
     Session,
-    Span,
+    Span, RunSample, SuiteRunDetail, SuiteRuns,
     TraceDetail,
     TracePage,
     TraceQuery,
@@ -19,7 +19,7 @@ from spangate.models import (
     Usage,
     UsageQuery,
 )
-from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, trace_list, usage
+from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, suites, trace_list, usage
 from spangate_collector.store.database import Database
 
 
@@ -52,6 +52,15 @@ class Queries:
 
     def alerts(self, query: AlertQuery) -> Alerts:
         return alerts.read_alerts(self._database, query)
+
+    def run_sample(self, query: MetricsQuery) -> RunSample:
+        return metrics.read_run_sample(self._database, query)
+
+    def suite_runs(self, period: Period) -> SuiteRuns:
+        return suites.list_suite_runs(self._database, period)
+
+    def suite_run(self, run_id: str) -> SuiteRunDetail | None:
+        return suites.read_suite_run(self._database, run_id)
 
     def unpriced(self, period: Period) -> Unpriced:
         return status.read_unpriced(self._database, period)

@@ -9,7 +9,7 @@ from spangate.models import (
     MetricsQuery,
     Period,
     PointT,
-    RunMetrics,
+    RunMetrics, RunSample,
 )
 from spangate_collector.errors import BadInput
 from spangate_collector.store.database import Connections
@@ -17,6 +17,7 @@ from spangate_collector.store.database import Connections
 MAX_GROUPS = 100
 MAX_SERIES = 8
 MAX_STEPS = 2000
+SAMPLED_A_KEY, SAMPLED = 10_000, 100_000
 
 _TYPES = {int: "Int64", float: "Float64", str: "String"}
 _EVERYTHING, _GROUP = 3, 1
@@ -40,10 +41,9 @@ def call_of(view: str, parameters: dict[str, Any]) -> str:
 def read_metrics(
     connections: Connections, kind: type[PointT], query: MetricsQuery, max_groups: int = MAX_GROUPS
 ) -> Metrics[PointT]:
-    parameters: dict[str, Any] = scope_of(query) | {"models": _choice(query.model), "variants": _choice(query.variant)}
-    parameters |= {"by": query.by or "", "step": query.step_s}
+    parameters = _filters(query, of_runs=kind is RunMetrics) | {"step": query.step_s}
     if kind is RunMetrics:
-        parameters |= {"score": query.score.encode().hex(), "slow": -1.0 if query.slow_s is None else query.slow_s}
+        parameters["slow"] = -1.0 if query.slow_s is None else query.slow_s
     if query.step_s and (parameters["until"] - parameters["since"]) / query.step_s > MAX_STEPS:
         raise BadInput(f"a series has at most {MAX_STEPS:,} steps; give a longer step_s or a shorter period")
     sql = f"""
@@ -66,6 +66,21 @@ def read_metrics(
         omitted_groups=rows[0]["group_count"] - len(groups) if groups else 0,
         series=[_point(kind, row) for row in rows if row["level"] == 0],
     )
+
+
+def read_run_sample(connections: Connections, query: MetricsQuery) -> RunSample:
+    parameters = _filters(query, of_runs=True) | {"by": query.by or "variant"}
+    sql = f"""
+        SELECT lower(hex(run_trace_id)) AS trace_id, key, hex(unit_hash) AS unit, is_clean, succeeded, cost_usd, duration_s
+        FROM (SELECT *, trace_id AS run_trace_id FROM {call_of("runs", parameters)}) WHERE key != ''
+        ORDER BY unit_hash LIMIT {SAMPLED_A_KEY} BY key LIMIT {SAMPLED}
+    """
+    return RunSample.model_validate({"runs": connections.rows(sql, parameters)})
+
+
+def _filters(query: MetricsQuery, *, of_runs: bool) -> dict[str, Any]:
+    chosen = {"models": _choice(query.model), "variants": _choice(query.variant), "by": query.by or ""}
+    return scope_of(query) | chosen | ({"score": query.score.encode().hex()} if of_runs else {})
 
 
 def _choice(name: str | None) -> str:

@@ -17,7 +17,7 @@ from spangate.models import (
     Period,
     RunMetrics,
     Session,
-    Span,
+    Span, RunSample, SuiteRunDetail, SuiteRuns,
     ToolMetrics,
     TraceDetail,
     TracePage,
@@ -78,6 +78,21 @@ def api_routes(queries: Queries) -> APIRouter:
     def read_tool_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[ToolMetrics]:
         """Errors, retries and recovery of tools and retrievals."""
         return queries.metrics(ToolMetrics, query)
+
+    @router.get("/run-sample")
+    def read_run_sample(query: Annotated[MetricsQuery, Query()]) -> RunSample:
+        """Finished production runs, one by one, for each value of `by`, which is the variant by default."""
+        return queries.run_sample(query)
+
+    @router.get("/suite-runs")
+    def list_suite_runs(period: Annotated[Period, Query()]) -> SuiteRuns:
+        """Suite runs that were sent here, newest first."""
+        return queries.suite_runs(period)
+
+    @router.get("/suite-runs/{run_id}")
+    def read_suite_run(run_id: str) -> SuiteRunDetail:
+        """A suite's run, with each trial's scores, cost and stamps."""
+        return _found(queries.suite_run(run_id[:200]), "suite run")
 
     @router.get("/changes")
     def read_changes(query: Annotated[ChangeQuery, Query()]) -> Changes:

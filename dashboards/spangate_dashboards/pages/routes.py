@@ -12,9 +12,10 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from spangate.models import Period, Status
-from spangate_dashboards.pages import alerts, changes, dashboards, traces
+from spangate_dashboards.pages import alerts, changes, dashboards, evaluations, traces
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import mistakes_in, render
+from spangate_evals.errors import EvalError
 
 
 class _PageRoute(APIRoute):
@@ -30,7 +31,7 @@ class _PageRoute(APIRoute):
                 reason = "; ".join(mistakes_in(error))
                 return render(request, "problem.html", 400, title="These filters cannot be used", reason=reason)
             except Exception as error:
-                if not isinstance(status := getattr(error, "status", None), int):
+                if not isinstance(status := 422 if isinstance(error, EvalError) else getattr(error, "status", None), int):
                     raise
                 return render(request, "problem.html", status, title="This page cannot be shown", reason=str(error))
 
@@ -39,7 +40,7 @@ class _PageRoute(APIRoute):
 
 def add_pages(app: FastAPI, reader: Reader, status: Callable[[], Status]) -> None:
     router = APIRouter(route_class=_PageRoute, include_in_schema=False, default_response_class=HTMLResponse)
-    for section in (traces, dashboards, alerts, changes):
+    for section in (traces, dashboards, alerts, changes, evaluations):
         section.add_routes(router, reader)
 
     @router.get("/status")

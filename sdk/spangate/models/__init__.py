@@ -43,6 +43,7 @@ from spangate.models._operations import (
     Unpriced,
     UnpricedModel,
 )
+from spangate.models._suites import RunFigures, RunSample, StoredTrial, SuiteRun, SuiteRunDetail, SuiteRuns, VariantTally
 from spangate.models._traces import (
     Event,
     Facets,
@@ -65,7 +66,7 @@ from spangate.models._traces import (
     UsageQuery,
 )
 
-__all__ = [
+__all__ = ["RunFigures","RunSample","StoredTrial","SuiteRun","SuiteRunDetail","SuiteRuns","VariantTally",
     "Alert",
     "AlertKind",
     "AlertQuery",

@@ -1,27 +1,36 @@
 -- Finished runs that started in the period. A run is finished 5 seconds after its last span arrived, if it has its top
--- span; after an hour, if it has not. A span whose parent is marked as remote counts as a top span.
+-- span; after an hour, if it has not. A span whose parent is marked as remote counts as a top span. It also takes
+-- `score`, the hex-encoded name of the outcome score. A run's latest counts.
 CREATE OR REPLACE VIEW runs AS
-WITH toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) AS end_ns
-SELECT
-    trace_id,
-    min(start_time) AS started_at,
-    (max(end_ns) - toUnixTimestamp64Nano(started_at)) / 1e9 AS duration_s,
-    if({by:String} = '', '', argMinIf(label, start_time, label != '')) AS key,
-    NOT max(finish IN ('error', 'truncated', 'refused') AND NOT repeat) AS is_clean,
-    if(max(billed AND cost_picodollars IS NULL), NULL, sum(ifNull(billed_picodollars, 0)) / 1e12) AS cost_usd,
-    countIf(billed) AS model_calls,
-    -- With no decorators, tool calls show only in the model's answers.
-    greatest(countIf(kind IN ('tool', 'retrieval')), sumIf(length(tool_calls), billed)) AS tool_steps
-FROM production(since = {since:Int64} - 86400, until = {until:Int64} + 86400, services = {services:String},
-    models = {models:String}, variants = {variants:String}, by = {by:String})
--- Of what came before the period, the spans still running at its start are enough to tell which runs began earlier.
-WHERE end_ns >= {since:Int64} * 1000000000
-GROUP BY trace_id
-HAVING started_at >= toDateTime({since:Int64}) AND started_at < toDateTime({until:Int64})
-    AND max(in_services) AND max(in_models) AND max(in_variants)
-    AND max(ingested_at) < now64(6) - if(max(parent_span_id = '' OR bitTest(flags, 9)), 5, 3600);
+SELECT finished.*, succeeded FROM (
+    WITH toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) AS end_ns
+    SELECT
+        trace_id,
+        min(start_time) AS started_at,
+        (max(end_ns) - toUnixTimestamp64Nano(started_at)) / 1e9 AS duration_s,
+        if({by:String} = '', '', argMinIf(label, start_time, label != '')) AS key,
+        cityHash64(if(max(session_id) = '', toString(trace_id), max(session_id))) AS unit_hash,
+        NOT max(finish IN ('error', 'truncated', 'refused') AND NOT repeat) AS is_clean,
+        if(max(billed AND cost_picodollars IS NULL), NULL, sum(ifNull(billed_picodollars, 0)) / 1e12) AS cost_usd,
+        countIf(billed) AS model_calls,
+        -- With no decorators, tool calls show only in the model's answers.
+        greatest(countIf(kind IN ('tool', 'retrieval')), sumIf(length(tool_calls), billed)) AS tool_steps
+    FROM production(since = {since:Int64} - 86400, until = {until:Int64} + 86400, services = {services:String},
+        models = {models:String}, variants = {variants:String}, by = {by:String})
+    -- Of what came before the period, the spans still running at its start are enough to tell which runs began earlier.
+    WHERE end_ns >= {since:Int64} * 1000000000
+    GROUP BY trace_id
+    HAVING started_at >= toDateTime({since:Int64}) AND started_at < toDateTime({until:Int64})
+        AND max(in_services) AND max(in_models) AND max(in_variants)
+        AND max(ingested_at) < now64(6) - if(max(parent_span_id = '' OR bitTest(flags, 9)), 5, 3600)
+) AS finished
+LEFT JOIN (
+    SELECT trace_id, argMax(score_value, (time, ingested_at)) >= 0.5 AS succeeded FROM events
+    WHERE score_name = unhex({score:String}) AND score_name != '' AND time >= toDateTime({since:Int64}) - 86400
+    GROUP BY trace_id
+) AS scores USING (trace_id);
 
--- It also takes `score`, the hex-encoded name of the outcome score, and `slow`, in seconds. A run's latest score counts.
+-- It takes `score` as `runs` does, and `slow`, in seconds.
 CREATE OR REPLACE VIEW run_metrics AS
 WITH quantilesExact(0.49999999999, 0.94999999999)(duration_s) AS durations
 SELECT
@@ -46,12 +55,7 @@ SELECT
     lower(hex(argMaxOrNull(trace_id, duration_s))) AS slowest_trace_id,
     lower(hex(anyIfOrNull(trace_id, NOT is_clean))) AS unclean_trace_id
 FROM runs(since = {since:Int64}, until = {until:Int64}, services = {services:String}, models = {models:String},
-    variants = {variants:String}, by = {by:String}) AS finished
-LEFT JOIN (
-    SELECT trace_id, argMax(score_value, (time, ingested_at)) >= 0.5 AS succeeded FROM events
-    WHERE score_name = unhex({score:String}) AND score_name != '' AND time >= toDateTime({since:Int64}) - 86400
-    GROUP BY trace_id
-) AS scores USING (trace_id)
+    variants = {variants:String}, by = {by:String}, score = {score:String})
 GROUP BY ROLLUP (key, time);
 
 -- A tool's span names no model, so the filter on models picks the runs that used one.
