@@ -1,21 +1,14 @@
 """The commands that make cases."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from spangate_cli.refusals import Refusal
-from spangate_cli.reporting import FILE, Report, command
-
-if TYPE_CHECKING:
-    from spangate import Client
+from spangate_cli.reporting import FILE, URL, Report, client_of, command, mistakes
 
 COMMANDS: list[click.Command] = []
 
-_URL = click.option("--url", help="The collector. The default is SPANGATE_URL; a token comes from SPANGATE_TOKEN.")
 _OUT = click.option("--out", type=FILE, help="A YAML file of cases to add to. Without it, they are printed.")
 
 
@@ -25,12 +18,12 @@ _OUT = click.option("--out", type=FILE, help="A YAML file of cases to add to. Wi
 @click.option("--expect", help="What the answer should have been.")
 @click.option("--tag", "tags", multiple=True, help="A tag for the case.")
 @_OUT
-@_URL
+@URL
 def case(trace_id: str, out: Path | None, url: str | None, **fields: Any) -> Report:
     """Turn a stored trace into a case."""
     from spangate_evals.cases.from_traces import case_of
 
-    with _mistakes(), _client(url) as client:
+    with mistakes(), client_of(url) as client:
         return _made([case_of(client.trace(trace_id), **fields)], out)
 
 
@@ -41,13 +34,13 @@ def case(trace_id: str, out: Path | None, url: str | None, **fields: Any) -> Rep
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="The most cases to propose.")
 @click.option("--scan", type=click.IntRange(1, 100_000), default=1000, help="How many of the newest runs to look at.")
 @_OUT
-@_URL
+@URL
 def mine(out: Path | None, url: str | None, **options: Any) -> Report:
     """Propose cases from production runs that failed, were truncated or got a thumbs-down."""
     from spangate_evals.cases import mining
     from spangate_evals.cases.files import cases_in
 
-    with _mistakes(), _client(url) as client:
+    with mistakes(), client_of(url) as client:
         mined = mining.mine(client, known=[one.get("input") for one in cases_in(out)], **options)
     return _made(mined.cases, out, examined=mined.examined, repeats=mined.repeats, without_input=mined.without_input)
 
@@ -69,7 +62,7 @@ def vary(source: str, cases: tuple[str, ...], count: int, out: Path | None, **se
     from spangate_evals.cases.variations import vary_all
 
     suite, known = load_suite(source), [one.get("input") for one in cases_in(out)]
-    with _mistakes():
+    with mistakes():
         writer = ModelSettings(**settings, max_tokens=16_000)
     made = vary_all(suite, Selection(cases=cases), writer, count, known=known)
     for problem in made.problems:
@@ -77,27 +70,6 @@ def vary(source: str, cases: tuple[str, ...], count: int, out: Path | None, **se
     return _made(made.cases, out, discarded=made.discarded, cost_usd=made.cost_usd)._replace(
         exit_code=bool(made.problems)
     )
-
-
-def _client(url: str | None) -> "Client":
-    from spangate import Client
-
-    return Client(url)
-
-
-@contextmanager
-def _mistakes() -> Iterator[None]:
-    from pydantic import ValidationError
-
-    from spangate import ClientError
-
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise Refusal(" ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
-    except (ClientError, ValueError) as error:
-        raise Refusal(str(error)) from None
 
 
 def _made(cases: list[dict[str, Any]], out: Path | None, **counts: float | None) -> Report:

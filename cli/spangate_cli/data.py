@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spangate_cli.refusals import Refusal
+from spangate_cli.reporting import URL, client_of, mistakes
 
 if TYPE_CHECKING:
     from spangate import Client
@@ -26,25 +27,16 @@ def _command(name: str) -> Callable[[Callable[..., Report]], None]:
 
     def register(function: Callable[..., Report]) -> None:
         @click.command(name)
-        @click.option("--url", help="The collector. The default is SPANGATE_URL; a token comes from SPANGATE_TOKEN.")
+        @URL
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(function)
         def command(url: str | None, as_json: bool, **options: Any) -> None:
-            from pydantic import ValidationError
-
-            from spangate import Client, ClientError
             from spangate_collector.errors import CollectorError
 
             try:
-                with Client(url) as client:
+                with mistakes(), client_of(url) as client:
                     report, words = function(client, **options)
-            except ValidationError as error:
-                mistakes = (
-                    " ".join([*map(str, one["loc"]), one["msg"].removeprefix("Value error, ")])
-                    for one in error.errors()
-                )
-                raise Refusal("; ".join(mistakes)) from None
-            except (ClientError, CollectorError, ValueError) as error:
+            except CollectorError as error:
                 raise Refusal(str(error)) from None
             # Names come from whoever sent the spans, and must not steer the terminal.
             click.echo(

@@ -9,14 +9,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from spangate_cli.refusals import Refusal, needing
 
+if TYPE_CHECKING:
+    from spangate import Client
+
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+URL = click.option("--url", help="The collector. The default is SPANGATE_URL; a token comes from SPANGATE_TOKEN.")
 INTERRUPTED = 130
 
 _EXIT_SECONDS = 5
@@ -61,6 +65,27 @@ def command(commands: list[click.Command], name: str) -> Callable[[Function], No
         commands.append(click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(run))
 
     return register
+
+
+def client_of(url: str | None) -> "Client":
+    from spangate import Client
+
+    return Client(url)
+
+
+@contextmanager
+def mistakes() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    from spangate import ClientError
+
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal(" ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
+    except (ClientError, ValueError) as error:
+        raise Refusal(str(error)) from None
 
 
 def _leave_strays(exit_code: int) -> None:

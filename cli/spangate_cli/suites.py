@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spangate_cli.reporting import FILE, FOLDER, INTERRUPTED, Report, command, options
+from spangate_cli.reporting import FILE, FOLDER, INTERRUPTED, URL, Report, client_of, command, mistakes, options
 
 if TYPE_CHECKING:
     from spangate_evals import Comparison, Policy, Selection, Suite
@@ -127,14 +127,20 @@ def gate(baseline: str | None, anchor: str | None, **given: Any) -> Report:
 
 
 @command(COMMANDS, "frontier")
-@click.argument("sources", metavar="RESULTS...", nargs=-1, required=True)
+@click.argument("sources", metavar="[RESULTS]...", nargs=-1)
+@click.option("--service", help="Instead of RESULTS: this service's production runs, from the collector.")
+@click.option("--since", metavar="TIME", help="With --service. The default is the last day.")
+@click.option("--until", metavar="TIME", help="With --service. Not included.")
+@click.option("--by", type=click.Choice(["variant", "model", "release"]), help="With --service: what to compare.")
+@click.option("--score", help="With --service: the outcome score, if not success.")
+@URL
 @_AXES
 @click.option("--out", type=FOLDER, help="For report.md and frontier.svg. The default is .spangate/frontier.")
 @click.option("--max-cost", type=_Number(0), metavar="USD", help="Choose the best that costs at most this a trial.")
 @click.option("--max-p95", type=_Number(0), metavar="SECONDS", help="Choose the best that is at least this quick.")
 @click.option("--min-quality", type=_Number(0, 1), help="Choose the cheapest that passes at least this share.")
 @_PRICES
-def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path | None, **limits: Any) -> Report:
+def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path | None, **given: Any) -> Report:
     """Quality, cost and p95 of each variant, who dominates whom, and the best choice under a limit."""
     from spangate_evals import Constraints, find_frontier, read_results
     from spangate_evals.pricing import Pricer
@@ -142,10 +148,20 @@ def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path
     from spangate_evals.reports.files import write_frontier
     from spangate_evals.reports.frontier import frontier_report
     from spangate_evals.results.joining import joined
+    from spangate_evals.results.stored import production_frontier
     from spangate_evals.retrieval import diagnose
 
-    results = joined(list(map(read_results, sources)), Pricer.from_table(prices) if prices else None)
-    found, diagnoses = find_frontier(results, axes, Constraints(**limits)), diagnose(results)
+    limits = Constraints(**{name: given.pop(name) for name in ("max_cost", "max_p95", "min_quality")})
+    url, query = given.pop("url"), {name: value for name, value in given.items() if value}
+    if sources and not query:
+        results = joined(list(map(read_results, sources)), Pricer.from_table(prices) if prices else None)
+        found, diagnoses = find_frontier(results, axes, limits), diagnose(results)
+    elif "service" in query and not (sources or prices):
+        with mistakes(), client_of(url) as client:
+            runs = client.run_sample(**query).runs
+        found, diagnoses = production_frontier(runs, query.get("score", "success"), axes, limits), []
+    else:
+        raise click.UsageError("give RESULTS and perhaps --prices, or else --service and its options")
     folder = out or Path(".spangate", "frontier")
     write_frontier(folder, found, diagnoses)
     return Report(

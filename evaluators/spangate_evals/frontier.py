@@ -15,6 +15,7 @@ from spangate_evals.stats.pareto import Floats, Resamples, dominance, frontier_p
 from spangate_evals.stats.rates import Interval
 
 MAX_VARIANTS = 1000
+CLEAN = "clean rate"
 _LEAST_FOR_INTERVAL = 10
 """Cases. Resampling fewer gives intervals that are far too narrow."""
 _LEAST_FOR_P95_INTERVAL = 72
@@ -70,25 +71,43 @@ class Frontier:
     """The frontier first, and then by quality."""
     choice: Choice | None
     probably_broken: list[str]
+    production: str | None = None
+    """For live traffic, what its quality is. Each variant then has cases of its own, which are its sessions."""
 
 
 def find_frontier(
-    results: Results, axes: Sequence[AxisName] | None = None, constraints: Constraints | None = None
+    results: Results,
+    axes: Sequence[AxisName] | None = None,
+    constraints: Constraints | None = None,
+    *,
+    production: str | None = None,
 ) -> Frontier:
     """By default the axes are those that any variant has. Raises `EvalError`."""
     if not 0 < len(results.variants) <= MAX_VARIANTS:
         raise EvalError(f"a frontier takes 1 to {MAX_VARIANTS:,} variants, not {len(results.variants):,}")
-    sides = list(sides_of(results).values())
+    # In production it is usual for only some runs to be scored.
+    sides = list(sides_of(results, 1.0 if production else MAX_MISSING).values())
     runs = Counter(name for side in sides for name in side.cases)
-    cases = sorted(name for name, variants in runs.items() if 2 * variants >= len(sides))
+    cases = sorted(name for name, variants in runs.items() if production or 2 * variants >= len(sides))
     if not cases:
         raise EvalError("the variants ran different cases, so they cannot be compared")
     if len(cases) < len(runs):
         sides = list(sides_of(results.only(cases=cases)).values())
     chosen: list[AxisName] = list(dict.fromkeys(axes or known_axes([side.summary for side in sides]) or ["quality"]))
-    resamples = Resamples(len(cases))
-    draws = {side.variant: _draws(side, cases, resamples) for side in sides}
-    variants = [_placed(side.summary, draws[side.variant], chosen, len(cases)) for side in sides]
+    if production:
+        draws = {
+            side.variant: _draws(side, list(side.cases), Resamples(len(side.cases), at))
+            for at, side in enumerate(sides)
+        }
+        variants = [_placed(side.summary, draws[side.variant], chosen, len(side.cases)) for side in sides]
+        for one, side in zip(variants, sides, strict=True):
+            known = sum(bool(case.scored) or "quality" not in chosen for case in side.cases.values())
+            if known < _LEAST_FOR_INTERVAL:
+                one.not_placed = f"it has {counted(known, 'session')} to go on, and needs {_LEAST_FOR_INTERVAL}"
+    else:
+        resamples = Resamples(len(cases))
+        draws = {side.variant: _draws(side, cases, resamples) for side in sides}
+        variants = [_placed(side.summary, draws[side.variant], chosen, len(cases)) for side in sides]
 
     placed = [one for one in variants if not one.not_placed]
     if placed:
@@ -106,7 +125,8 @@ def find_frontier(
         cases_left_out=sorted(runs.keys() - cases),
         variants=variants,
         choice=_choose(placed, draws, constraints) if constraints and constraints.limits() else None,
-        probably_broken=probably_broken(sides),
+        probably_broken=[] if production else probably_broken(sides),
+        production=production,
     )
 
 

@@ -71,7 +71,7 @@ INDEX_STAMP = "spangate.stamp.index"
 
 PREFIX_HASHES = "spangate.prefix.hashes"
 PREFIX_LAYOUT = "spangate.prefix.layout"
-PREFIX_FAMILIES = "spangate.prefix.families"
+PREFIX_HEADS = "spangate.prefix.heads"
 PREFIX_PARAMETERS = "spangate.prefix.parameters"
 CACHE_MARKERS = "spangate.cache.markers"
 CACHE_MISS_REASON = "spangate.cache.miss_reason"

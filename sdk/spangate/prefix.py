@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import orjson
@@ -19,17 +19,27 @@ PARAMETERS = {
 """The request fields that one provider or the other makes part of its cache key."""
 
 _NUMBER = re.compile(rb"([0-9][\w:./+-]*)")
-_MOMENT_OR_ID = re.compile(rb"\d:\d\d|\d{4}-\d\d-\d\d|\d{9}|[0-9a-f-]{16}", re.IGNORECASE)
+_MOMENT = re.compile(rb"\d:\d\d|^1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d*)*$")
 _WORD = (string.ascii_letters + "_-").encode()
-# A number after one of these words says whose prompt this is, and does not make it a new version of another's.
-_OWNER = re.compile(
-    rb"(?:tenant|customer|client|user|account|org|company|workspace|team|shop|store|brand|project)"
-    rb"[a-z_]*(?:[^\w.]+[a-z_]*){0,2}$",
-    re.IGNORECASE,
-)
+# The word before a number says whether it passes with the call, or tells one owner's prompt from another's.
+_PASSING = {b"request", b"session", b"conversation", b"trace", b"nonce", b"call", b"turn", b"run", b"time", b"now"}
+_OWNERS = {
+    *(b"tenant", b"customer", b"client", b"user", b"account", b"org", b"organization", b"organisation", b"company"),
+    *(b"workspace", b"team", b"shop", b"store", b"brand", b"project"),
+}
+_LABELS = _PASSING | _OWNERS
+_WORDS = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+")
+_LEAD_BYTES = 1000
 _MAX_HEADS = 1024
 
-_families: dict[str, str] = {}
+_heads: dict[tuple[str, bytes], str] = {}
+
+
+class Lead(NamedTuple):
+    """A user message without its last part: a document, say, before the question about it."""
+
+    digest: bytes
+    size: int
 
 
 class Block(Protocol):
@@ -43,6 +53,8 @@ class Block(Protocol):
     def role(self) -> Any: ...
     @property
     def marker(self) -> str | None: ...
+    @property
+    def lead(self) -> Lead | None: ...
 
 
 class Layout(NamedTuple):
@@ -52,9 +64,17 @@ class Layout(NamedTuple):
     """The blocks before the conversation: those two, and system messages."""
     head: int
     """The blocks that conversations could share: the prompt, and context that comes before the first question."""
+    prompt_bytes: int
     head_bytes: int
     total_bytes: int
     """0 if that is not known."""
+
+
+def lead_of(message: dict[str, Any], size: int) -> Lead | None:
+    parts = message.get("parts") if size > _LEAD_BYTES and message.get("role") == "user" else None
+    if not isinstance(parts, list) or len(parts) < 2 or len(data := orjson.dumps(parts[:-1])) < _LEAD_BYTES:
+        return None
+    return Lead(xxh3_64_digest(data), len(data))
 
 
 def describe(blocks: Sequence[Block], tools: int, system: int, document: Callable[[int], Any]) -> dict[str, str]:
@@ -66,22 +86,23 @@ def describe(blocks: Sequence[Block], tools: int, system: int, document: Callabl
     prompt = tools + system
     while prompt < len(blocks) and blocks[prompt].role in PROMPT_ROLES:
         prompt += 1
-    head = prompt
-    while head + 1 < len(blocks) and blocks[head].role == "user":
-        if blocks[head + 1].role != "user" and not blocks[head].marker:
+    whole = prompt
+    while whole + 1 < len(blocks) and blocks[whole].role == "user":
+        if blocks[whole + 1].role != "user" and (blocks[whole].lead or not blocks[whole].marker):
             break
-        head += 1
+        whole += 1
+    lead = blocks[whole].lead if whole < len(blocks) else None
+    key = hashes[: whole * HASH_DIGITS], lead.digest if lead else b""
+    if (heads := _heads.get(key)) is None:
+        documents = list(map(document, range(whole)))
+        documents += [document(whole)["parts"][:-1]] if lead else []
+        if len(_heads) >= _MAX_HEADS:
+            _heads.clear()
+        heads = _heads[key] = xxh3_64_hexdigest(key[0].encode() + key[1]) + _families_of(documents, prompt)
     sizes = [block.size for block in blocks]
-    key = hashes[: head * HASH_DIGITS]
-    if (families := _families.get(key)) is None:
-        if len(_families) >= _MAX_HEADS:
-            _families.clear()
-        families = _families[key] = _families_of(map(document, range(head)))
-    return {
-        names.PREFIX_HASHES: hashes,
-        names.PREFIX_LAYOUT: f"{tools},{system},{prompt},{head},{sum(sizes[:head])},{sum(sizes) if all(sizes) else 0}",
-        names.PREFIX_FAMILIES: families,
-    }
+    head_bytes = sum(sizes[:whole]) + (lead.size if lead else 0)
+    layout = Layout(tools, system, prompt, whole + bool(lead), sum(sizes[:prompt]), head_bytes, all(sizes) * sum(sizes))
+    return {names.PREFIX_HASHES: hashes, names.PREFIX_LAYOUT: ",".join(map(str, layout)), names.PREFIX_HEADS: heads}
 
 
 def describe_parameters(request: dict[str, Any]) -> str:
@@ -90,25 +111,26 @@ def describe_parameters(request: dict[str, Any]) -> str:
     )
 
 
-def _families_of(documents: Iterable[Any]) -> str:
-    """Two hashes that ignore the order of blocks, lines and keys. One ignores clocks and ids, the other any number.
+def _families_of(documents: list[Any], prompt: int) -> str:
+    """Two hashes that ignore the order of blocks, lines and keys. One ignores clocks too, and the other any number.
 
     Heads with the same hash are one prompt that will not hold still, and not prompts for different purposes.
     """
     clockless: list[bytes] = []
     numberless: list[bytes] = []
-    for document in documents:
+    for position, document in enumerate(documents):
         # Quotes end lines too, or the first and last line of a text could not change places with the others.
         text = orjson.dumps(document, option=orjson.OPT_SORT_KEYS).replace(b"\\n", b'"')
         loose = _NUMBER.split(text)
         strict = loose.copy()
         for index in range(1, len(loose), 2):
-            before = loose[index - 1]
-            if not _OWNER.search(before[-40:]):
-                stem = before.rstrip(_WORD)
-                if _MOMENT_OR_ID.search(before[len(stem) :] + loose[index]):
-                    strict[index - 1 : index + 1] = stem, b"#"
-                loose[index - 1 : index + 1] = stem, b"#"
+            masked = loose[index - 1].rstrip(_WORD), b"#"
+            words = _WORDS.findall(loose[index - 1][-40:].rpartition(b".")[2])
+            label = next((word for word in map(bytes.lower, words[:-4:-1]) if word in _LABELS), None)
+            if label in _PASSING or _MOMENT.search(loose[index]):
+                strict[index - 1 : index + 1] = loose[index - 1 : index + 1] = masked
+            elif not label and position < prompt:  # Documents may well differ in their numbers alone.
+                loose[index - 1 : index + 1] = masked
         clockless += b"".join(strict).split(b'"')
         numberless += b"".join(loose).split(b'"')
     return "".join(xxh3_64_hexdigest(b'"'.join(sorted(lines))) for lines in (clockless, numberless))

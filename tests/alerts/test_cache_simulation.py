@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spangate.models import Alert
 from spangate_evals.alerts.cache import CacheWatch, savings
 from spangate_evals.alerts.cache.providers import caching_of
 from spangate_evals.alerts.cache.request import Request
@@ -51,6 +52,38 @@ def test_ten_affected_calls_fire_one_alert_and_ten_good_ones_end_it(provider, fi
     assert [bool(one) for one in findings(clock_between(first, first + 300, first + 311, provider))] == [True, False]
 
 
+def test_a_break_that_has_ended_does_not_fire_when_its_calls_are_read_again():
+    def change(turn):
+        if round(turn.progress * 22) not in range(10, 21):
+            traffic.BREAKS["a clock, one call a run"].change(turn)
+
+    watch = CacheWatch(PRICES, 1.0)
+    watch.observe(traffic.as_calls(traffic.turns("anthropic", change, 22, 1, traffic.SINGLE._replace(gap_s=(4, 5)))), 0)
+    assert not any(watch.observe([], 9).values())
+
+
+@pytest.mark.parametrize("provider", traffic.MODELS)
+def test_a_sender_may_leave_out_counts_of_zero(provider):
+    calls = [
+        call._replace(
+            is_own=False, markers="", read_tokens=call.read_tokens or None, write_tokens=call.write_tokens or None
+        )
+        for call in clock_between(5, 16, 16, provider)
+    ]
+    assert [alert.cause for alert in findings(calls)] == ["system_changed"]
+
+
+def test_an_alert_from_before_its_site_had_a_name_is_kept_after_a_restart():
+    calls = [call._replace(is_own=False, call_site=None) for call in clock_between(0, 12, 12)]
+    watch = CacheWatch(PRICES, 1.0)
+    watch.observe(calls, 0)
+    ((key, finding),) = watch.observe([], 9).items()
+    alert = Alert(id="1", key=key, state="firing", fired_at=finding.last_seen, **dict(finding))
+    watch = CacheWatch(PRICES, 1.0, [alert])
+    watch.observe([call._replace(call_site="plan") for call in calls], 0)
+    assert list(watch.observe([], 9)) == [key]
+
+
 def worked_turn(**fields):
     (call,) = clock_between(0, 0, 1)
     opus = {"request_model": "claude-opus-5", "served_model": "claude-opus-5", "input_tokens": 13_000}
@@ -72,7 +105,7 @@ def test_a_prefix_that_changes_once_a_minute_wastes_the_write_less_the_read():
     start = worked_turn().start_ns
     calls = [
         worked_turn(
-            **{name: getattr(call, name) for name in ("hashes", "span_id", "families")},
+            **{name: getattr(call, name) for name in ("hashes", "span_id", "heads")},
             start_ns=start + minute * 60 * 10**9,
             end_ns=start + (minute * 60 + 1) * 10**9,
             read_tokens=0,
@@ -126,11 +159,11 @@ def test_minimum_prefixes(model, minimum):
     assert caching_of(model).minimum_tokens == minimum
 
 
-NUMBERS = st.lists(st.integers(-2, 9) | st.integers(), min_size=5, max_size=7).map(lambda all: ",".join(map(str, all)))
+NUMBERS = st.lists(st.integers(-2, 9) | st.integers(), min_size=6, max_size=8).map(lambda all: ",".join(map(str, all)))
 ODD = st.fixed_dictionaries(
     {},
     optional={
-        **{name: st.text(max_size=40) for name in ("hashes", "families", "parameters", "request_model")},
+        **{name: st.text(max_size=40) for name in ("hashes", "heads", "parameters", "request_model")},
         **{name: st.none() | st.integers(0, 10**10) for name in ("read_tokens", "write_tokens")},
         "input_tokens": st.integers(0, 10**10),
         "layout": NUMBERS,

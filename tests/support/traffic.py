@@ -128,7 +128,7 @@ def as_calls(planned, seed=0, lost=0.0, sessions=True):
         keys = (
             names.PREFIX_HASHES,
             names.PREFIX_LAYOUT,
-            names.PREFIX_FAMILIES,
+            names.PREFIX_HEADS,
             names.PREFIX_PARAMETERS,
             names.CACHE_MARKERS,
         )
@@ -178,6 +178,16 @@ def _stamped_history(turn):
     return [{**first, "content": f"{clock(turn)} {first['content']}"}, *turn.messages[1:]]
 
 
+def _with_document(turn, document):
+    marker = MARKER if turn.model.startswith("claude") else {}
+    parts = [{"type": "text", "text": document, **marker}, {"type": "text", "text": turn.messages[0]["content"]}]
+    turn.messages = [{"role": "user", "content": parts}, *turn.messages[1:]]
+
+
+def _stamped_document(turn):
+    _with_document(turn, f"{clock(turn)} {text('document', 9000)}")
+
+
 def _cleared_results(turn):
     """Each turn, the oldest message that is still whole is cut down."""
     old = len(turn.messages) - 5
@@ -213,6 +223,13 @@ SINGLE, LONG = Shape(turns=(1, 1), message_characters=(50, 300)), Shape(turns=(6
 BREAKS = {
     "a clock in the system prompt": Break("system_changed", _opening(clock)),
     "a clock, one call a run": Break("system_changed", _opening(clock), SINGLE),
+    "a clock that names its user": Break(
+        "system_changed", _opening(lambda turn: f"For this user: {turn.at:.3f}"), SINGLE
+    ),
+    "a clock in each tenant's prompt": Break(
+        "system_changed", _opening(lambda turn: f"{_named(turn.draw.randrange(40))} {clock(turn)}"), SINGLE
+    ),
+    "a clock in a marked document": Break("messages_changed", _stamped_document, SINGLE._replace(marks=(("system",),))),
     "a request id": Break(
         "system_changed", _opening(lambda turn: f"Request {uuid.UUID(int=turn.draw.getrandbits(128))}")
     ),
@@ -328,6 +345,16 @@ def _key_for_each_user(turn):
     )
 
 
+def _handoff(turn):
+    turn.system = [text("specialist", 7000)] if turn.number > 2 else turn.system
+
+
+def _tenants_in_blocks(turn):
+    """Each has five calls to itself, and is never heard from again."""
+    tenant = uuid.UUID(int=random.Random(round(turn.progress * 1000) // 5).getrandbits(128))
+    _opening(lambda turn: f"You work for {tenant}")(turn)
+
+
 def _same_words(turn):
     turn.messages = [{**one, "content": text(at, 1200)} for at, one in enumerate(turn.messages)]
     _tenant(12, _named)(turn)
@@ -354,6 +381,12 @@ HEALTHY = {
     "deploys with no release stamp": (_deploys(stamped=False), STEADY),
     "deploys to every tenant": (_deploys(stamped=False, before=_tenant(25, _named)), STEADY),
     "today's date": (_opening(lambda turn: f"Today is 2027-01-0{1 + int(turn.progress * 2)}."), ANY),
+    "a handoff to a specialist": (_handoff, ANY),
+    "tenants one after another": (_tenants_in_blocks, ALONE._replace(gap_s=(2, 3))),
+    "questions about a few documents": (
+        lambda turn: _with_document(turn, text(random.Random(turn.conversation).randrange(12), 5000)),
+        ANY,
+    ),
     "compaction": (_compaction, ANY._replace(turns=(10, 26), message_characters=(400, 900))),
     "retrieved context on the last message": (_context_on_the_last_message, ANY),
     "a clock after the marker": (_clock_after_the_marker, ANY),

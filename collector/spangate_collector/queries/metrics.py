@@ -9,7 +9,8 @@ from spangate.models import (
     MetricsQuery,
     Period,
     PointT,
-    RunMetrics, RunSample,
+    RunMetrics,
+    RunSample,
 )
 from spangate_collector.errors import BadInput
 from spangate_collector.store.database import Connections
@@ -71,7 +72,8 @@ def read_metrics(
 def read_run_sample(connections: Connections, query: MetricsQuery) -> RunSample:
     parameters = _filters(query, of_runs=True) | {"by": query.by or "variant"}
     sql = f"""
-        SELECT lower(hex(run_trace_id)) AS trace_id, key, hex(unit_hash) AS unit, is_clean, succeeded, cost_usd, duration_s
+        SELECT lower(hex(run_trace_id)) AS trace_id, key, hex(unit_hash) AS unit, is_clean, succeeded, cost_usd,
+            duration_s
         FROM (SELECT *, trace_id AS run_trace_id FROM {call_of("runs", parameters)}) WHERE key != ''
         ORDER BY unit_hash LIMIT {SAMPLED_A_KEY} BY key LIMIT {SAMPLED}
     """

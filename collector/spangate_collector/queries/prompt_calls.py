@@ -31,7 +31,7 @@ _ATTRIBUTES = {
     "miss_reason": names.CACHE_MISS_REASON,
     "hashes": names.PREFIX_HASHES,
     "layout": names.PREFIX_LAYOUT,
-    "families": names.PREFIX_FAMILIES,
+    "heads": names.PREFIX_HEADS,
     "parameters": names.PREFIX_PARAMETERS,
     "markers": names.CACHE_MARKERS,
 }
@@ -41,8 +41,7 @@ _NEW = """
 ingested_at > fromUnixTimestamp64Micro({after:Int64}) AND ingested_at <= fromUnixTimestamp64Micro({until:Int64})
 AND start_time > fromUnixTimestamp64Micro({until:Int64}) - INTERVAL 1 DAY
 AND kind = 'model' AND source = 'production' AND NOT repeat AND operation != 'embeddings' AND result_id = ''
-AND input_tokens IS NOT NULL
-AND (scope_name = 'spangate' OR (cache_read_tokens IS NOT NULL AND notEmpty(content_fields)))
+AND input_tokens IS NOT NULL AND (scope_name = 'spangate' OR notEmpty(content_fields))
 """
 _SITE = "cityHash64(service, if(scope_name = 'spangate', (agent, function), ('', request_model)))"
 # The narrow columns alone say which calls to read, so that a flood costs little more than a trickle.
@@ -80,6 +79,7 @@ class _Block(NamedTuple):
     size: int = 0
     role: Any = None
     marker: None = None
+    lead: prefix.Lead | None = None
     document: Any = None
 
 
@@ -153,7 +153,7 @@ class PromptCalls:
                 role = document.get("role") if field == b"input" else None
                 # A message has the digest that it would have later in the list, where it is not read.
                 own = digest if field == b"input" else xxh3_64_digest(data)
-                blocks.append(_Block(own, len(data), role, None, document))
+                blocks.append(_Block(own, len(data), role, None, prefix.lead_of(document, len(data)), document))
                 self._bytes += 4 * len(data) + 500
 
     def _parent_names(self, rows: list[Row]) -> dict[bytes, str]:

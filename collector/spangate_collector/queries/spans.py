@@ -26,7 +26,7 @@ _NUMBERS = (
     *("reasoning_tokens", "web_searches", "first_chunk_s", "result_bytes", "repeat"),
 )
 _REQUIRED_TEXTS = ("name", "kind", "service", "finish")
-_STAMPS = {
+STAMPS = {
     "prompt": "prompt_stamp",
     "tools": "tools_stamp",
     "model": "served_model",
@@ -35,7 +35,7 @@ _STAMPS = {
 }
 _FIGURES = f"""
     toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
-    tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *_STAMPS.values()))}
+    tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *STAMPS.values()))}
 """
 _CONTENT = "attributes, details, content_fields, content_hashes"
 
@@ -138,7 +138,7 @@ def _span(row: dict[str, Any]) -> Span:
             "stop_reason": next(iter(texts(row["stop_reasons"])), None),
             "tool_calls": [{"name": name} for name in texts(row["tool_calls"])],
             "cost_usd": None if cost is None else cost / PICODOLLARS,
-            "stamps": {stamp: text(row[column]) for stamp, column in _STAMPS.items()},
+            "stamps": {stamp: text(row[column]) for stamp, column in STAMPS.items()},
             "attributes": orjson.loads(row.get("attributes") or b"{}"),
             **{name: row[name].decode() for name in _REQUIRED_TEXTS},
             **{name: text(row[name]) for name in _TEXTS},

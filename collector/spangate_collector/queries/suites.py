@@ -6,42 +6,53 @@ from typing import Any
 from spangate import score_names
 from spangate.models import Period, StoredTrial, SuiteRun, SuiteRunDetail, SuiteRuns, VariantTally
 from spangate_collector.errors import TooLarge
+from spangate_collector.queries.spans import STAMPS
 from spangate_collector.queries.values import from_ns, in_period, moment, text, texts
 from spangate_collector.store.database import Database
 
 MAX_RUNS = 200
 MAX_TRIALS = 200_000
 
-_STAMPS = {
-    "prompt": "prompt_stamp",
-    "tools": "tools_stamp",
-    "model": "served_model",
-    "index": "index_stamp",
-    "release": "release",
-}
 _MARKS = {
-    **{"suite": score_names.SUITE, "task": score_names.CASE, "trial": score_names.TRIAL},
-    **{"attempt": score_names.ATTEMPT, "confirms": score_names.CONFIRMS, "planned": score_names.PLANNED},
+    "suite": score_names.SUITE,
+    "task": score_names.CASE,
+    "trial": score_names.TRIAL,
+    "attempt": score_names.ATTEMPT,
+    "confirms": score_names.CONFIRMS,
+    "planned": score_names.PLANNED,
 }
-_RUN_ID = f"substring(arrayFirst(tag -> startsWith(tag, '{score_names.RUN_TAG}'), tags), {len(score_names.RUN_TAG) + 1})"
+_RUN_ID = (
+    f"substring(arrayFirst(tag -> startsWith(tag, '{score_names.RUN_TAG}'), tags), {len(score_names.RUN_TAG) + 1})"
+)
 _OFFLINE = f"source = '{score_names.OFFLINE}'"
-_IN_RUNS = f"{_OFFLINE} AND start_time BETWEEN {moment('first')} AND {moment('last')} AND {_RUN_ID} IN {{ids:Array(String)}}"
+_IN_RUNS = (
+    f"{_OFFLINE} AND start_time BETWEEN {moment('first')} AND {moment('last')} AND {_RUN_ID} IN {{ids:Array(String)}}"
+)
+_OF_TOP_SPAN = ", ".join(
+    f"max(if(parent_span_id = '', JSONExtractString(attributes, '{key}'), '')) AS {name}"
+    for name, key in _MARKS.items()
+)
+_ALL_STAMPS = ", ".join(
+    f"groupUniqArrayIf(20)({column}, {column} != '') AS all_{name}" for name, column in STAMPS.items()
+)
 _ATTEMPTS = f"""
 SELECT * FROM (
     SELECT trace_id, any({_RUN_ID}) AS run_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns,
         argMin((service, variant, tags, duration_ns, release), (parent_span_id != '', start_time)) AS top,
-        {", ".join(f"max(if(parent_span_id = '', JSONExtractString(attributes, '{key}'), '')) AS {name}" for name, key in _MARKS.items())},
-        {", ".join(f"groupUniqArrayIf(20)({column}, {column} != '') AS all_{name}" for name, column in _STAMPS.items())},
+        {_OF_TOP_SPAN}, {_ALL_STAMPS},
         countIf(billed) AS calls, sum(ifNull(billed_picodollars, 0)) / 1e12 AS known_usd,
+        sum(billed_cache_read_tokens) AS read, sum(billed_input_tokens) AS sent,
         max(billed AND cost_picodollars IS NULL AND (finish != 'error' OR first_chunk_s IS NOT NULL
             OR error_type = 'APITimeoutError')) AS is_unpriced
     FROM figures WHERE {_IN_RUNS} GROUP BY trace_id HAVING task != ''
 ) AS attempts
 LEFT JOIN (
     SELECT trace_id, groupArray((name, value, label)) AS scores FROM (
-        SELECT trace_id, toString(score_name) AS name, argMax(tuple(score_value), time).1 AS value, argMax(score_label, time) AS label
+        SELECT trace_id, toString(score_name) AS name, argMax(tuple(score_value), time).1 AS value,
+            argMax(score_label, time) AS label
         FROM events
-        WHERE score_name != '' AND time >= {moment("first")} AND trace_id IN (SELECT trace_id FROM spans WHERE {_IN_RUNS})
+        WHERE score_name != '' AND time >= {moment("first")}
+            AND trace_id IN (SELECT trace_id FROM spans WHERE {_IN_RUNS})
         GROUP BY trace_id, name
     ) GROUP BY trace_id
 ) AS scored USING (trace_id)
@@ -51,9 +62,11 @@ _TALLIES = f"""
 SELECT run_id, top.2 AS variant, any(suite) AS suite_name, any(top.1) AS service, max(top.5) AS release,
     min(start_ns) AS first_ns, any(confirms) AS confirmed, max(toUInt64OrNull(planned)) AS trials_planned,
     uniqExact(task) AS cases, uniqExact(task, trial) AS trials, if(max(is_unpriced), NULL, sum(known_usd)) AS cost_usd,
+    sum(read) / nullIf(sum(sent), 0) AS cache_hit_rate,
     uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.SUCCESS}', scores)) AS scored,
     uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.SUCCESS}' AND one.2 >= 0.5, scores)) AS passed,
-    uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.VIOLATIONS}' AND one.2 > 0, scores)) AS violations
+    uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.VIOLATIONS}' AND one.2 > 0, scores))
+        AS violations
 FROM ({_ATTEMPTS}) GROUP BY run_id, variant ORDER BY run_id, variant {_SKIP}
 """
 _TRIALS = f"""
@@ -80,7 +93,8 @@ def read_suite_run(database: Database, run_id: str) -> SuiteRunDetail | None:
 def _located(database: Database, where: str, parameters: dict[str, Any]) -> dict[str, Any]:
     """The newest runs with a span that matches, and when they ran in all, since a run may have been resumed."""
     sql = f"""
-        SELECT groupArray(id) AS ids, toUnixTimestamp64Nano(min(began)) AS first, toUnixTimestamp64Nano(max(ended)) AS last
+        SELECT groupArray(id) AS ids, toUnixTimestamp64Nano(min(began)) AS first,
+            toUnixTimestamp64Nano(max(ended)) AS last
         FROM (
             SELECT {_RUN_ID} AS id, min(start_time) AS began, max(start_time) AS ended FROM spans
             WHERE {_OFFLINE} AND id != '' GROUP BY id HAVING max({where}) ORDER BY began DESC LIMIT {MAX_RUNS}
@@ -124,5 +138,5 @@ def _trial(row: dict[str, Any]) -> StoredTrial:
         calls=row["calls"],
         cost_usd=None if row["is_unpriced"] else row["known_usd"],
         duration_s=duration_ns / 1e9,
-        stamps={name: values for name in _STAMPS if (values := row[f"all_{name}"])},
+        stamps={name: values for name in STAMPS if (values := row[f"all_{name}"])},
     )

@@ -10,7 +10,7 @@ from spangate.models import CallMetrics, Change, ChangeQuery, MetricsQuery, RunM
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import connect_page, render
-from spangate_evals.intervals import of_mean, wilson
+from spangate_evals.stats.rates import Interval, mean_interval, wilson
 
 _TOGETHER = timedelta(minutes=2)
 _COMPARED = timedelta(hours=6)
@@ -25,17 +25,17 @@ class Side(NamedTuple):
     calls: CallMetrics
 
     @property
-    def clean_interval(self) -> tuple[float, float]:
-        return wilson(self.runs.clean_runs, self.runs.runs)
+    def clean_interval(self) -> Interval | None:
+        return wilson(self.runs.clean_runs, self.runs.runs) if self.runs.runs else None
 
     @property
-    def success_interval(self) -> tuple[float, float]:
-        return wilson(self.runs.successful_runs, self.runs.scored_runs)
+    def success_interval(self) -> Interval | None:
+        return wilson(self.runs.successful_runs, self.runs.scored_runs) if self.runs.scored_runs else None
 
     @property
-    def cost_interval(self) -> tuple[float, float] | None:
+    def cost_interval(self) -> Interval | None:
         runs = self.runs
-        return of_mean(runs.cost_per_run_usd, runs.cost_deviation_usd, runs.runs - runs.unpriced_runs)
+        return mean_interval(runs.cost_per_run_usd, runs.cost_deviation_usd, runs.runs - runs.unpriced_runs)
 
 
 def add_routes(router: APIRouter, reader: Reader) -> None:

@@ -118,11 +118,16 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
 
 def _frontier(frontier: "Frontier") -> dict[str, Any]:
     from spangate_evals.reports.chart import frontier_svg
+    from spangate_evals.reports.document import Image
     from spangate_evals.reports.frontier import frontier_report
 
     with _drawing:
         svg = frontier_svg(frontier) if len(frontier.variants) > 1 else None
-    return {"blocks": frontier_report(frontier)[1:], "chart": svg and base64.b64encode(svg.encode()).decode()}
+    blocks = frontier_report(frontier)[1:]
+    # On a page, the table goes first: the chart is taller than the window.
+    at = next(at for at, block in enumerate(blocks) if isinstance(block, Image))
+    blocks.insert(at + 2, blocks.pop(at))
+    return {"blocks": blocks, "chart": svg and base64.b64encode(svg.encode()).decode()}
 
 
 def _column(heading: str, run: SuiteRunDetail, variant: str) -> Column:
@@ -137,7 +142,9 @@ def _by_case(columns: list[Column]) -> dict[str, Any]:
             cases.setdefault(one.case, [[] for _ in columns])[at].append(one)
 
     def interest(case: str) -> tuple[bool, float, float]:
-        scores = [[one.scores[key] for one in cell if (key := score_names.SUCCESS) in one.scores] for cell in cases[case]]
+        scores = [
+            [one.scores[key] for one in cell if (key := score_names.SUCCESS) in one.scores] for cell in cases[case]
+        ]
         rates = [sum(cell) / len(cell) for cell in scores if cell] or [0.0]
         is_unsafe = any(one.scores.get(score_names.VIOLATIONS) for cell in cases[case] for one in cell)
         return not is_unsafe, min(rates) - max(rates), sum(rates)

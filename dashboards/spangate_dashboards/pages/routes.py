@@ -31,7 +31,9 @@ class _PageRoute(APIRoute):
                 reason = "; ".join(mistakes_in(error))
                 return render(request, "problem.html", 400, title="These filters cannot be used", reason=reason)
             except Exception as error:
-                if not isinstance(status := 422 if isinstance(error, EvalError) else getattr(error, "status", None), int):
+                if not isinstance(
+                    status := 422 if isinstance(error, EvalError) else getattr(error, "status", None), int
+                ):
                     raise
                 return render(request, "problem.html", status, title="This page cannot be shown", reason=str(error))
 

@@ -63,7 +63,11 @@ class Ledger:
                     changed.append(self._announced(alert.model_copy(update={"resolved_at": now}), "resolved"))
                 elif alert and finding:
                     is_same = finding.cause == alert.cause
-                    if is_same and now - self._saved_at.get(alert.id, alert.fired_at) < _REFRESH:
+                    if (
+                        is_same
+                        and finding.subject == alert.subject
+                        and now - self._saved_at.get(alert.id, alert.fired_at) < _REFRESH
+                    ):
                         self._waiting[key] = finding
                     else:
                         figures = {name: value for name, value in finding if not (is_same and name in _ORIGIN)}

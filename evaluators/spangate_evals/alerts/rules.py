@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from spangate.models import CallMetrics, Finding, MetricsQuery, Point, RunMetrics, Sight, Sighting, ToolMetrics
 from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.settings import LimitRule, ModelRule, RateRule, Rule, SilenceRule, ToolRule
-from spangate_evals.intervals import of_mean, wilson
+from spangate_evals.stats.rates import LEAST_FOR_MEAN, mean_interval, wilson
 
 MEMORY = timedelta(days=7)
 """How long a silent service, or the model that an alias used to serve, is remembered."""
@@ -84,9 +84,9 @@ def _limits(rule: LimitRule, feed: Feed, now: datetime) -> Iterator[Breach]:
             said = f"The p95 of {count:,} runs is {value or 0:,.2f} s, against a limit of {rule.above:g} s"
         else:
             value, count, trace_id = runs.cost_per_run_usd, runs.runs - runs.unpriced_runs, runs.dearest_trace_id
-            interval = of_mean(value, runs.cost_deviation_usd, count)
+            interval = mean_interval(value, runs.cost_deviation_usd, count)
             # Too few runs for an interval are still certain if they have spent what 30 would be allowed.
-            is_certain = interval[0] > rule.above if interval else (value or 0) * count > 30 * rule.above
+            is_certain = interval[0] > rule.above if interval else (value or 0) * count > LEAST_FOR_MEAN * rule.above
             said = f"{count:,} priced runs cost ${value or 0:,.4f} each, against a limit of ${rule.above:g}"
         if value is not None and value > rule.above:
             figures = {"value": value, "threshold": rule.above, "calls": count, "trace_id": trace_id}

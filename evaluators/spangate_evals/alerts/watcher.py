@@ -5,14 +5,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
 from spangate.models import Finding
 from spangate.prices import PriceTable
 from spangate_evals.alerts import rules
-from spangate_evals.alerts.cache import CacheWatch
+from spangate_evals.alerts.cache import CacheWatch, quiet_period
 from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.ledger import Ledger
 from spangate_evals.alerts.settings import AlertSettings, Rule
@@ -20,13 +20,11 @@ from spangate_evals.alerts.webhooks import Courier
 
 TICK_SECONDS = 0.5
 RULE_SECONDS = 2.0
-QUIET = timedelta(hours=1)
-"""A cache alert ends this long after its last affected call, if no other call has said anything since."""
 
-_EXPIRED_QUIET = timedelta(hours=12)
 _DAY_US = 86_400 * 10**6
 # A job rests for so many times as long as it worked, up to a limit, so that it leaves the machine to ingest.
-_CACHE_REST, _LONGEST_CACHE_REST_SECONDS, _RULE_REST = 8, 2.5, 20
+_REST = 8
+_LONGEST_CACHE_REST_SECONDS, _LONGEST_RULE_REST_SECONDS = 2.5, 30
 
 _logger = logging.getLogger("spangate_alerts")
 
@@ -36,7 +34,7 @@ class _Term:
 
     def __init__(self, feed: Feed, settings: AlertSettings, prices: PriceTable) -> None:
         self.ledger = Ledger(feed, [webhook.id for webhook in settings.webhooks])
-        self.cache = CacheWatch(prices, settings.cache.worthwhile_usd_per_day)
+        self.cache = CacheWatch(prices, settings.cache.worthwhile_usd_per_day, self.ledger.firing().values())
         self.began = datetime.now(UTC)
         self.position_us: int | None = None
         self.unrecorded: dict[str, Finding | None] = {}
@@ -92,11 +90,11 @@ class Watcher:
         now = datetime.now(UTC)
         firing = {key: alert for key, alert in term.ledger.firing().items() if alert.kind == "cache_break"}
         for key, finding in (firing | term.unrecorded).items():
-            if finding and now - finding.last_seen > (_EXPIRED_QUIET if finding.cause == "expired" else QUIET):
+            if finding and now - finding.last_seen > quiet_period(finding.cause):
                 term.unrecorded[key] = None
         term.ledger.record(term.unrecorded)
         term.unrecorded = {}
-        return min(_CACHE_REST * (time.monotonic() - started), _LONGEST_CACHE_REST_SECONDS)
+        return min(_REST * (time.monotonic() - started), _LONGEST_CACHE_REST_SECONDS)
 
     def _check_rules(self, term: _Term) -> None:
         term.ledger.refresh()
@@ -109,7 +107,9 @@ class Watcher:
                     self._check(rule, term)
                 finally:  # One rule that fails must not keep the others from their turn.
                     took = time.monotonic() - started
-                    self._due[rule.id] = started + max(RULE_SECONDS, _RULE_REST * took)
+                    self._due[rule.id] = (
+                        started + took + min(max(RULE_SECONDS, _REST * took), _LONGEST_RULE_REST_SECONDS)
+                    )
 
     def _check(self, rule: Rule, term: _Term) -> None:
         states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if _rule_of(key) == rule.id}

@@ -42,6 +42,12 @@ def frontier_svg(frontier: Frontier) -> str:
             _scatter(panel, placed, axis, first, is_whole_frontier=len(others) == 1)
         if not others:
             _ranking(panels[0], placed[:_MOST_LABELS], first)
+        for panel in panels if frontier.production else ():
+            for line in (panel.xaxis, panel.yaxis):
+                title = line.get_label_text().replace(
+                    _AXES["quality"][0], printable(frontier.production or "").capitalize()
+                )
+                line.set_label_text(title.replace("trial", "run"))
         absent = [_name(one) for one in frontier.variants if one.not_placed]
         panels[0].set_title(f"Frontier: {', '.join(frontier.axes)} (95% intervals)", loc="left", weight="bold")
         if absent:

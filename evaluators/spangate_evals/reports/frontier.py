@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from spangate_evals.errors import counted, some
-from spangate_evals.frontier import Choice, Frontier, Placed
+from spangate_evals.frontier import CLEAN, Choice, Frontier, Placed
 from spangate_evals.reports import figures
 from spangate_evals.reports.document import Block, Bullets, Heading, Image, capped
 from spangate_evals.reports.figures import dollars, percent, seconds, signed_points, written
@@ -23,25 +23,37 @@ _FIXES = {
 def frontier_report(frontier: Frontier, diagnoses: Sequence[Diagnosis] = ()) -> list[Block]:
     variants = frontier.variants
     best = [one.variant for one in variants if one.on_frontier]
+    case, trial = ("session", "run") if frontier.production else ("case", "trial")
     blocks: list[Block] = [
         Heading(f"Frontier: {', '.join(frontier.axes)}", 1),
-        f"{counted(len(variants), 'variant')} on {counted(frontier.cases, 'case')}. "
+        f"{counted(len(variants), 'variant')} on {counted(frontier.cases, case)}. "
         + (f"On the frontier: {some(best, 20)}." if best else "None has every axis, so none is placed."),
         *([_choice(frontier.choice)] if frontier.choice else []),
         Image("Quality against cost and latency", CHART),
     ]
-    columns = ["variant", "on the frontier", "quality", "cost a trial", "p95 latency", "cost a pass", "dominated by"]
+    columns = ["variant", "on the frontier", frontier.production or "quality", f"cost a {trial}", "p95 latency"]
+    columns += ["cost a clean run" if frontier.production == CLEAN else "cost a pass", "dominated by"]
     has_cost, has_latency = (any(one.on(axis) is not None for one in variants) for axis in ("cost", "latency"))
     blocks += capped(columns, [_row(one, has_cost=has_cost, has_latency=has_latency) for one in variants], _EVERY)
     notes = [
-        "Intervals are 95%. The share beside each yes or no is of resamples of the cases that put it on the frontier."
+        f"Intervals are 95%. The share beside a yes or no is of resamples of the {case}s that put it on the frontier."
     ]
     for one in variants:
         if one.not_placed:
             notes.append(f"{one.variant} is not placed: {one.not_placed}.")
         if one.cost_usd is not None and one.costed_trials < one.trials:
-            notes.append(f"{one.variant}'s cost is that of {one.costed_trials:,} of its {one.trials:,} trials.")
+            notes.append(f"{one.variant}'s cost is that of {one.costed_trials:,} of its {one.trials:,} {trial}s.")
         notes += [f"{one.variant} broke a safety rule in {counted(one.violations, 'trial')}."] * bool(one.violations)
+    if frontier.production:
+        notes += [
+            f"{one.variant} has {counted(one.trials, 'run')} in {counted(one.cases, 'session')}"
+            + (f", {one.trials - one.missing:,} of them scored." if one.missing else ".")
+            for one in variants
+        ]
+        notes.append(
+            "Each session weighs the same. Unless they were assigned at random, the variants met different work."
+        )
+        return [*blocks, Bullets(notes)]
     if frontier.cases_left_out:
         notes.append(f"Left out, because fewer than half of the variants ran them: {some(frontier.cases_left_out)}.")
     notes += [broken_note(frontier.probably_broken)] * bool(frontier.probably_broken)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from spangate import score_names
 from spangate.models import RunFigures, StoredTrial, SuiteRunDetail
 from spangate_evals.errors import EvalError, some
-from spangate_evals.frontier import Constraints, Frontier, find_frontier
+from spangate_evals.frontier import CLEAN, Constraints, Frontier, find_frontier
 from spangate_evals.gate.comparison import compare
 from spangate_evals.gate.findings import Changed, Comparison
 from spangate_evals.policy import AxisName
@@ -30,7 +30,9 @@ def unfinished(run: SuiteRunDetail, variant: str) -> str | None:
 def compare_stored(before: SuiteRunDetail, old: str, after: SuiteRunDetail, new: str) -> Comparison:
     """The gate's comparison of two variants, at its default margins and with no fresh trials."""
     sides = [[one for one in run.trials if one.variant == name] for run, name in ((before, old), (after, new))]
-    versions = [{one.case: label for one in side if (label := one.labels.get(score_names.CASE_VERSION))} for side in sides]
+    versions = [
+        {one.case: label for one in side if (label := one.labels.get(score_names.CASE_VERSION))} for side in sides
+    ]
     differing = [case for case, version in versions[0].items() if versions[1].get(case, version) != version]
     reasons = list(filter(None, (unfinished(before, old), unfinished(after, new))))
     reasons += [f"the input, graders or fixtures differ in {some(differing)}"] * bool(differing)
@@ -52,7 +54,10 @@ def compare_stored(before: SuiteRunDetail, old: str, after: SuiteRunDetail, new:
 
 
 def production_frontier(
-    runs: Sequence[RunFigures], score: str, axes: Sequence[AxisName] | None = None, constraints: Constraints | None = None
+    runs: Sequence[RunFigures],
+    score: str,
+    axes: Sequence[AxisName] | None = None,
+    constraints: Constraints | None = None,
 ) -> Frontier:
     """A session stands for a case. With no outcome score at all, quality is the clean rate, under that name."""
     if not runs:
@@ -75,13 +80,15 @@ def production_frontier(
                 unpriced=_UNPRICED if run.cost_usd is None else None,
             )
         )
-    return find_frontier(Results(trials), axes, constraints, production=f"{score} rate" if is_scored else "clean rate")
+    return find_frontier(Results(trials), axes, constraints, production=f"{score} rate" if is_scored else CLEAN)
 
 
 def _trial(one: StoredTrial, *, is_metered: bool) -> Trial:
     success = one.scores.get(score_names.SUCCESS)
     failed = [name for name, value in one.scores.items() if value < 1 and name not in _NOT_GRADERS]
-    reason = None if success == 1 else f"{some(sorted(failed))} did not pass" if failed else "it gave no answer to grade"
+    reason = (
+        None if success == 1 else f"{some(sorted(failed))} did not pass" if failed else "it gave no answer to grade"
+    )
     return Trial(
         variant=one.variant,
         task=one.case,

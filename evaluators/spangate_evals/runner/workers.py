@@ -11,6 +11,7 @@ from typing import NamedTuple
 import spangate
 from spangate import names, recording, score_names
 from spangate_evals.errors import EvalError
+from spangate_evals.hashing import fingerprint
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.trials import Trial
@@ -145,7 +146,15 @@ class Workers:
         self._folder.add_trial(trial)
         self._count(trial)
         if trial.passed is not None and recording.is_sending():
-            for name, value in {**trial.scores, score_names.SUCCESS: trial.passed}.items():
+            about: dict[str, float | str | None] = {
+                score_names.SUCCESS: trial.passed,
+                score_names.VIOLATIONS: len(trial.violations),
+                score_names.CASE_VERSION: fingerprint(
+                    [vars(self._manifest.cases[trial.task]), self._manifest.fixtures]
+                ),
+                score_names.UNTIMED: trial.untimed,
+            }
+            for name, value in {**trial.scores, **about}.items():
                 if value is not None:
                     reason = trial.reason if name == score_names.SUCCESS else None
                     spangate.feedback(name, value, trace_id=trial.trace_id, explanation=reason)
@@ -198,6 +207,7 @@ class Workers:
             score_names.CASE: job.case.id,
             score_names.TRIAL: str(job.key[2]),
             score_names.ATTEMPT: str(number),
+            score_names.PLANNED: str(len(self._suite.cases) * self._manifest.trials),
         }
         return marks | {score_names.CONFIRMS: self._confirms} if self._confirms else marks
 

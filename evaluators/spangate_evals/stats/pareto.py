@@ -30,8 +30,8 @@ def frontier_probability(losses: Floats) -> Floats:
 class Resamples:
     """Draws of the cases with replacement. Every variant gets the same draws, so they stay paired."""
 
-    def __init__(self, cases: int) -> None:
-        random = np.random.default_rng(0)
+    def __init__(self, cases: int, seed: int = 0) -> None:
+        random = np.random.default_rng(seed)
         self._weights = np.empty((cases, DRAWS))
         for draw in range(DRAWS):
             self._weights[:, draw] = np.bincount(random.integers(cases, size=cases), minlength=cases)

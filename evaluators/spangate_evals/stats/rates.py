@@ -9,6 +9,7 @@ Count = tuple[int, int]
 """One case's passes and scored trials."""
 
 Z95 = NormalDist().inv_cdf(0.975)
+LEAST_FOR_MEAN = 30
 _UNSEEN_CASES = 10
 
 
@@ -56,3 +57,11 @@ def flake_rate(counts: Sequence[Count]) -> float | None:
 def p95(values: Sequence[float]) -> float:
     """Nearest rank: with 19 values or fewer it is the largest."""
     return sorted(values)[-(-95 * len(values) // 100) - 1]
+
+
+def mean_interval(mean: float | None, deviation: float | None, count: int) -> Interval | None:
+    """None for a sample so small that a mean of costs, which are skewed, is far from normal."""
+    if mean is None or deviation is None or count < LEAST_FOR_MEAN:
+        return None
+    half = Z95 * deviation / math.sqrt(count)
+    return mean - half, mean + half

@@ -10,7 +10,7 @@ import orjson
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from spangate._content.policy import ContentState, Policy
-from spangate.prefix import PROMPT_ROLES
+from spangate.prefix import PROMPT_ROLES, Lead, lead_of
 from spangate.replay import with_native
 
 Converter = Callable[[Any], dict[str, Any]]
@@ -33,6 +33,7 @@ class Block(NamedTuple):
     """The lifetime of the block's cache marker, if it has one."""
     size: int
     role: Any
+    lead: Lead | None
 
 
 class Blocks:
@@ -56,7 +57,11 @@ class Blocks:
             whole = with_native(standard, native)
             safe, state = self._policy.json(data if whole is standard else orjson.dumps(whole))
         digests = xxh3_64_digest(data), _prompt_digest(standard)
-        block = Block(safe, state, *digests, marker_of(native), len(data), standard.get("role"))
+        lead = lead_of(standard, len(data))
+        # With a marker on its last part, a message is cached whole or not at all.
+        if lead and isinstance(content := native.get("content"), list) and marker_of(content[-1]):
+            lead = None
+        block = Block(safe, state, *digests, marker_of(native), len(data), standard.get("role"), lead)
         self._bytes += len(safe) + _ENTRY_BYTES
         if self._bytes > _CACHE_BYTES:
             self._cache.clear()

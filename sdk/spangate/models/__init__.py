@@ -43,7 +43,15 @@ from spangate.models._operations import (
     Unpriced,
     UnpricedModel,
 )
-from spangate.models._suites import RunFigures, RunSample, StoredTrial, SuiteRun, SuiteRunDetail, SuiteRuns, VariantTally
+from spangate.models._suites import (
+    RunFigures,
+    RunSample,
+    StoredTrial,
+    SuiteRun,
+    SuiteRunDetail,
+    SuiteRuns,
+    VariantTally,
+)
 from spangate.models._traces import (
     Event,
     Facets,
@@ -66,7 +74,7 @@ from spangate.models._traces import (
     UsageQuery,
 )
 
-__all__ = ["RunFigures","RunSample","StoredTrial","SuiteRun","SuiteRunDetail","SuiteRuns","VariantTally",
+__all__ = [
     "Alert",
     "AlertKind",
     "AlertQuery",
@@ -102,7 +110,9 @@ __all__ = ["RunFigures","RunSample","StoredTrial","SuiteRun","SuiteRunDetail","S
     "Repriced",
     "Repricing",
     "Run",
+    "RunFigures",
     "RunMetrics",
+    "RunSample",
     "Score",
     "Session",
     "Sight",
@@ -114,6 +124,10 @@ __all__ = ["RunFigures","RunSample","StoredTrial","SuiteRun","SuiteRunDetail","S
     "Stamps",
     "Status",
     "StoreStatus",
+    "StoredTrial",
+    "SuiteRun",
+    "SuiteRunDetail",
+    "SuiteRuns",
     "Text",
     "ToolCall",
     "ToolMetrics",
@@ -126,4 +140,5 @@ __all__ = ["RunFigures","RunSample","StoredTrial","SuiteRun","SuiteRunDetail","S
     "UnpricedModel",
     "Usage",
     "UsageQuery",
+    "VariantTally",
 ]

@@ -144,7 +144,7 @@ class PromptCall(NamedTuple):
     miss_reason: str
     hashes: str
     layout: str
-    families: str
+    heads: str
     parameters: str
     markers: str
     weight: float = 1.0

@@ -13,6 +13,8 @@ class VariantTally(Model):
     violations: int
     cost_usd: float | None
     """Of every attempt. Null if a call has no price."""
+    cache_hit_rate: float | None
+    """Trials warm each other's cache, so production's may be lower."""
 
 
 class SuiteRun(Model):

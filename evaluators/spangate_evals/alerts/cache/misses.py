@@ -15,8 +15,9 @@ _MATERIAL_TOKENS = 256
 _HANDOFF_TOKENS = 1024
 _ESTIMATE_ERROR = 0.15
 _COMPACTED_SHARE = 0.75
-_CLOCK_VERSIONS = 3
-_NEVER_READ_CALLS = 30
+_CLOCK_VERSIONS = 2
+_LONG_RUN = 30
+_TICK_NS = 2 * 10**9
 _UNKNOWN = Difference("unknown")
 
 
@@ -27,8 +28,8 @@ class Misses:
         self.history = History()
         self._unexplained = Pattern()
         self._novel = Pattern()
-        self._before_novel = (0, 0, 0)
-        """The calls, the setups and the last read that came before the present run of new setups."""
+        self._before_novel = (0, 0, 0, "")
+        """The calls, setups, last read and release that came before the present run of new setups."""
         self._first_ns = 0
 
     def add(self, request: Request) -> None:
@@ -44,7 +45,8 @@ class Misses:
         if self._unexplained.length == unexplained > 0:
             self._unexplained = Pattern()
         if self._novel.length == novel:
-            self._novel, self._before_novel = Pattern(), (history.calls + 1, len(history.setups), history.last_read)
+            self._novel = Pattern()
+            self._before_novel = history.calls + 1, len(history.setups), history.last_read, request.call.release
         if setup and not request.outlived(setup.last):
             self._reconsider(setup, request, is_start=before is None)
         history.add(seen)
@@ -93,11 +95,12 @@ class Misses:
             if is_compaction or (still_advances and request.shared_blocks(earlier) == earlier.blocks - 1):
                 return None
         else:
-            if setup and difference.comparison:  # A handoff to a prompt that is in use anyway loses only the history.
+            if setup and difference.comparison:  # A handoff, to a prompt that is in use anyway, loses only the history.
                 miss.tokens = min(lost, earlier.cacheable - earlier.head_tokens)
                 if miss.tokens < _HANDOFF_TOKENS:
                     return None
-            miss.left = self.history.setups.get(earlier.setup)
+            else:
+                miss.left = self.history.setups.get(earlier.setup)
             if not before.miss:  # Two deploys may fall in one conversation, but hardly on one turn after another.
                 seen.changes = None
         seen.changes = (seen.changes or Pattern()).grow(2)
@@ -113,7 +116,12 @@ class Misses:
         # Automatic caches are best effort, so only an unbroken run says anything. A change to and fro may explain it.
         last = self.history.window[-1].request
         changed = request.difference(last, head_only=True) if last.families == request.families else None
-        return Miss(changed or _UNKNOWN, lost, last if changed else earlier, [self._unexplained.grow(AFFECTED_CALLS)])
+        miss = Miss(changed or _UNKNOWN, lost, last if changed else earlier, [self._unexplained.grow(AFFECTED_CALLS)])
+        # Within one tick of a clock, there is hardly time for a write to be read.
+        clock = self.history.families.get(request.families[0])
+        if clock and request.call.start_ns - clock.versions.time_ns < _TICK_NS:
+            miss.patterns.insert(0, clock.versions)
+        return miss
 
     def _new_setup(self, request: Request, lost: int, before: Seen | None) -> Miss:
         window = self.history.window
@@ -125,7 +133,7 @@ class Misses:
         return miss if before else self._as_novel(miss, request, could_be_steady=True)
 
     def _versions(self, request: Request, difference: Difference | None) -> list[Pattern]:
-        """A clock, or a changing order, proves itself in a few versions. Other numbers could be tenants'."""
+        """A clock, or a changing order, proves itself in two versions. Other numbers could be tenants'."""
         if difference and difference.block == "prompt_cache_key":  # A key for each user is what OpenAI advises.
             return []
         is_text = difference is None or difference.comparison is not None
@@ -134,39 +142,57 @@ class Misses:
             request.families, (_CLOCK_VERSIONS if is_text else AFFECTED_CALLS, AFFECTED_CALLS), strict=True
         ):
             family = self.history.families.get(key) or self.history.families.put(key, Family(request))
-            # A version that outlasts the cache twice over is a date, or a deploy.
-            if request.outlived(family.last) or now - family.versions.time_ns > 2 * request.lifetime_ns:
+            # A version that outlasts the cache twice over is no clock's, and nor is a new release's.
+            is_deploy = request.call.release != family.last.call.release
+            if is_deploy or request.outlived(family.last) or now - family.versions.time_ns > 2 * request.lifetime_ns:
                 family.versions = Pattern()
             family.versions.time_ns = now
             patterns.append(family.versions.grow(enough, difference))
         return patterns
 
     def _as_novel(self, miss: Miss, request: Request, *, could_be_steady: bool) -> Miss:
-        """With no likeness to go on, it takes a site that used to be steady, or a lifetime of writes and no reads."""
-        novel, (calls, setups, read) = self._novel, self._before_novel
+        """With no likeness to go on, these could be new tenants. It takes a longer run, and more besides."""
+        novel, (calls, setups, read, release) = self._novel, self._before_novel
         novel.time_ns = novel.time_ns or request.call.start_ns
         was_steady = could_be_steady and 0 < 4 * setups <= calls and read - request.read >= _MATERIAL_TOKENS
         is_ripe = request.call.write_tokens and request.call.start_ns - novel.time_ns > request.lifetime_ns
-        enough = AFFECTED_CALLS + 2 * (setups - 1) if was_steady else _NEVER_READ_CALLS if is_ripe else math.inf
+        is_only_tools = (
+            miss.difference.cause == "tools_changed"
+            and miss.earlier
+            and miss.earlier.call.prompt_stamp == request.call.prompt_stamp != ""
+        )
+        enough = _LONG_RUN if is_ripe or is_only_tools else math.inf
+        if was_steady:
+            could_be_tenants = miss.difference.cause == "system_changed" and request.call.release == release
+            enough = (_LONG_RUN if could_be_tenants else AFFECTED_CALLS) + 2 * (setups - 1)
         if could_be_steady and not any(pattern.length > 1 for pattern in miss.patterns):
             miss.tokens = min(miss.tokens, read - request.read) if was_steady else miss.tokens
-            miss.is_premium_only = not was_steady
+            miss.is_premium_only = not (was_steady or is_only_tools)
         miss.patterns.append(novel.grow(enough, miss.difference))
         return miss
 
     def _uncached(self, seen: Seen, before: Seen | None, setup: Setup | None) -> Miss | None:
         """Nothing was read, and nothing written."""
         request, caching = seen.request, seen.request.caching
-        earlier = setup.last if setup else None
+        earlier, shared = setup.last if setup else None, request.head_tokens
         if before and request.difference(before.request) is None:
             earlier = before.request
+        elif earlier is None and request.last_marker is None and caching.needs_marker:
+            # With a clock in it, or a new document after it, a prompt still lacks its marker.
+            family = self.history.families.get(request.families[0])
+            last = self.history.window[-1].request if self.history.window else None
+            if family:
+                earlier = family.last
+            elif last and request.shared_blocks(last) >= request.layout.prompt > 0:
+                earlier, shared = last, request.prompt_tokens
         if earlier and request.outlived(earlier):
             return None
-        shared = request.head_tokens
         if earlier and request.call.hashes.startswith(earlier.call.hashes) and not request.is_marked_in_head:
             shared = min(earlier.call.input_tokens, request.call.input_tokens)
         proven = [Pattern(is_proven=True)] if earlier else []
-        end = request.place_of(max(request.layout.head - 1, 0))[2]
+        end = request.place_of(
+            max((request.layout.prompt if shared < request.head_tokens else request.layout.head) - 1, 0)
+        )[2]
         if request.last_marker is None and caching.needs_marker:
             return (
                 Miss(Difference("no_marker", end), shared, earlier, proven)

@@ -16,21 +16,30 @@ class Difference(NamedTuple):
     comparison: Comparison | None = None
 
 
+def families_of(call: PromptCall) -> tuple[str, str]:
+    """Its head without clocks, and without any numbers."""
+    return call.heads[HASH_DIGITS : 2 * HASH_DIGITS], "#" + call.heads[2 * HASH_DIGITS :]
+
+
 class Request:
     """Raises `ValueError` for a call that says too little about its prefix or its cache."""
 
-    def __init__(self, call: PromptCall) -> None:
+    def __init__(self, call: PromptCall, *, reports_reads: bool = False) -> None:
         self.call = call
         self.blocks = len(call.hashes) // HASH_DIGITS
-        tools, system, prompt, head, head_bytes, total_bytes = map(int, call.layout.split(","))
-        if not (0 <= tools <= tools + system <= prompt <= head <= self.blocks > 0 and 0 <= head_bytes < 2**40):
+        tools, system, prompt, head, prompt_bytes, head_bytes, total_bytes = map(int, call.layout.split(","))
+        if not (
+            0 <= tools <= tools + system <= prompt <= head <= self.blocks > 0
+            and 0 <= prompt_bytes <= head_bytes < 2**40
+        ):
             raise ValueError("the layout does not fit the blocks")
-        self.layout = Layout(tools, system, prompt, head, head_bytes, total_bytes)
+        self.layout = Layout(tools, system, prompt, head, prompt_bytes, head_bytes, total_bytes)
         self.model = call.request_model or call.served_model
         self.caching = caching = caching_of(call.served_model or call.request_model)
-        self.setup = hash((call.hashes[: head * HASH_DIGITS], self.model, call.parameters))
+        self.head = call.heads[:HASH_DIGITS]
+        self.setup = hash((self.head, self.model, call.parameters))
         """Calls with the same setup could share a cached head."""
-        self.families = call.families[:HASH_DIGITS], "#" + call.families[HASH_DIGITS:]
+        self.families = families_of(call)
 
         markers = [marker.partition(":") for marker in call.markers.split(",")] if call.markers else []
         places = [int(marker[0]) for marker in markers]
@@ -41,7 +50,8 @@ class Request:
         self.lifetime_ns = LIFETIMES[self.lifetime] * 10**9
 
         is_unmarked = caching.needs_marker and call.is_own and not markers
-        if call.read_tokens is None and not is_unmarked:
+        # Some senders leave out a count of zero. One that has reported a read, or reports a write, does count.
+        if call.read_tokens is None and not (is_unmarked or reports_reads or call.write_tokens):
             raise ValueError("the cache reads are not known")
         self.read, self.written = call.read_tokens or 0, call.write_tokens or 0
         self.cacheable = self.read + self.written
@@ -66,6 +76,10 @@ class Request:
             return self.caching.needs_marker and not self.is_marked_in_head
         return self.caching.needs_marker and self.call.input_tokens - self.written <= _FRAMING_TOKENS
 
+    @property
+    def prompt_tokens(self) -> int:
+        return self.head_tokens * self.layout.prompt_bytes // (self.layout.head_bytes or 1)
+
     def idle_s(self, earlier: "Request") -> float:
         return (self.call.start_ns - earlier.call.start_ns) / 1e9
 
@@ -87,7 +101,7 @@ class Request:
             return Difference("model_changed", "model")
         shared = self.shared_blocks(earlier)
         heads = max(self.layout.head, earlier.layout.head)
-        if shared < min(heads, earlier.blocks):
+        if self.head != earlier.head and shared < min(heads, earlier.blocks):
             return self._block(shared, earlier)
         if self.call.parameters != earlier.call.parameters:
             changed = {*self.call.parameters.split(",")} ^ {*earlier.call.parameters.split(",")}

@@ -1,7 +1,8 @@
 """Whether a call site's cache is broken now, and the finding that says how."""
 
 from collections import defaultdict, deque
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from spangate.models import Cause, Finding, PromptCall, Stamp, StampChange
 from spangate.prices import PriceTable
@@ -42,8 +43,12 @@ class Site:
         window = self._misses.history.window
         return len(window) >= AFFECTED_CALLS and not any(window[-back - 1].miss for back in range(AFFECTED_CALLS))
 
-    def knows(self, request: Request) -> bool:
-        return request.families[1] in self._misses.history.families
+    @property
+    def reports_reads(self) -> bool:
+        return bool(self._misses.history.last_read)
+
+    def knows(self, family: str) -> bool:
+        return family in self._misses.history.families
 
     def add(self, request: Request) -> None:
         call = request.call
@@ -62,22 +67,17 @@ class Site:
                 is_cached_later = difference.cause == "below_minimum" and not seen.request.is_marked_in_head
                 if not (is_cached_later and history.last_read):
                     causes[difference.cause].append(seen)
-        # Half as many keep an alert firing as start one, so that it does not flap.
-        enough = AFFECTED_CALLS // 2 if self.is_broken else AFFECTED_CALLS
-        found = [
-            finding
-            for cause, affected in causes.items()
-            if len(affected) >= enough
-            and not self._has_passed(affected)
-            and (finding := self._describe(cause, affected, prices, worthwhile_usd))
-        ]
+        found = []
+        for cause, every in causes.items():
+            affected = _since_last_mended(every, cause)
+            # Half as many keep an alert firing as start one, so that it does not flap.
+            enough = AFFECTED_CALLS // 2 if self.is_broken and len(affected) == len(every) else AFFECTED_CALLS
+            is_present = len(affected) >= enough and not _has_passed(affected, history.calls)
+            if is_present and (finding := self._describe(cause, affected, prices, worthwhile_usd)):
+                found.append(finding)
         if self.is_broken and not found:
             self._mended_at = history.calls
         return max(found, key=lambda finding: (finding.usd_per_day or 0, finding.calls), default=None)
-
-    def _has_passed(self, affected: list[Seen]) -> bool:
-        gap = (affected[-1].number - affected[0].number) / (len(affected) - 1)
-        return self._misses.history.calls - 1 - affected[-1].number >= max(AFFECTED_CALLS, _QUIET_GAPS * gap)
 
     def _describe(
         self, cause: Cause, affected: list[Seen], prices: PriceTable, worthwhile_usd: float
@@ -142,6 +142,33 @@ class Site:
     def _last_well_before(self, first: Seen) -> Request | None:
         earlier = [seen.request for seen in self._misses.history.window if seen.number < first.number and not seen.miss]
         return max(reversed(earlier), key=first.request.shared_blocks, default=None)
+
+
+def quiet_period(cause: Cause | None) -> timedelta:
+    """An alert ends this long after its last affected call, if no other call has said anything since."""
+    return timedelta(hours=12 if cause == "expired" else 1)
+
+
+def _has_passed(affected: Sequence[Seen], calls: int) -> bool:
+    """Whether enough calls were well between the last of these and call number `calls`."""
+    gap = (affected[-1].number - affected[0].number) / (len(affected) - 1)
+    return calls - 1 - affected[-1].number >= max(AFFECTED_CALLS, _QUIET_GAPS * gap)
+
+
+def _since_last_mended(affected: list[Seen], cause: Cause) -> list[Seen]:
+    """A break that has ended counts for nothing towards the next, even when it is read again after a restart."""
+    start, quiet_us = 0, quiet_period(cause) // timedelta(microseconds=1)
+    for at in range(AFFECTED_CALLS, len(affected)):
+        last, following = affected[at - 1 : at + 1]
+        is_long_ago = following.request.call.ingested_us - last.request.call.ingested_us > quiet_us
+        is_gap = is_long_ago or following.number - last.number > AFFECTED_CALLS
+        if (
+            is_gap
+            and at - start >= AFFECTED_CALLS
+            and (is_long_ago or _has_passed(affected[start:at], following.number))
+        ):
+            start = at
+    return affected[start:]
 
 
 def _changed_stamps(first: Seen, latest: Seen, well: Request | None) -> list[StampChange]:
