@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,15 @@ from spangate_evals.runner.folder import claimed
 from tests.support.processes import SPANGATE, eventually
 
 AGENT = """
-    import pathlib, time
+    import itertools, pathlib, time
+
+    numbers = itertools.count(1)
 
     def answer(question):
+        number = next(numbers)
         with open("calls", "a") as log:
             log.write(question + "\\n")
-        while len(open("calls").readlines()) > 6 and pathlib.Path("hold").exists():
+        while number > 6 and pathlib.Path("hold").exists():
             time.sleep(0.01)
         print(open("prompt.txt").read() if pathlib.Path("prompt.txt").exists() else "noise")
         return question
@@ -36,11 +40,15 @@ def test_a_stopped_run_resumes_and_repeats_only_what_was_lost(write, how):
     write("agent.py", AGENT)
     path, hold = write("suite.yaml", SUITE), write("hold", "")
     with subprocess.Popen([*SPANGATE, "run", path, "--out", "run", "--json"], stdout=subprocess.PIPE) as process:
-        eventually(lambda: len(calls()) == 8)
-        process.send_signal(how)
-        if how == signal.SIGKILL:
-            process.wait()
-        hold.unlink()
+        try:
+            eventually(lambda: len(calls()) == 8)
+            process.send_signal(how)
+            if how == signal.SIGKILL:
+                process.wait()
+            else:
+                time.sleep(0.5)  # For the signal to be handled before the trials in flight end.
+        finally:
+            hold.unlink()
         printed = process.stdout.read()
     if how == signal.SIGINT:
         assert (process.returncode, json.loads(printed)["finished"]) == (130, False)
