@@ -54,8 +54,10 @@ def delay():
             spangate.init(server.url, service=f"shop-{sites}", spool_dir=f"{folder}/spool")
             for site in range(sites):
                 spangate.agent(f"agent {site}")(ask)(POLICY)
+                if site % 500 == 499:  # A mock transport is quicker than any model, and would outrun the SDK.
+                    spangate.flush(30)
             for second in range(10):
-                ask(f"It is 12:00:{second:02}.\n{POLICY}")
+                ask(f"It is 12:{bool(sites):02}:{second:02}.\n{POLICY}")
             start = time.perf_counter()
             (alert,) = eventually(lambda: server.client.alerts(service=f"shop-{sites}").alerts)  # noqa: B023
             rows.append((sites, f"{time.perf_counter() - start:.1f}", alert.cause))

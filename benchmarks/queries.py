@@ -93,6 +93,8 @@ def main(millions):
                 "… by model": ("/api/usage?group_by=model",),
                 "alerts": ("/api/alerts", "/alerts"),
                 "status": ("/api/status", "/status"),
+                "suite runs": ("/api/suite-runs", "/suites"),
+                "frontier, 24h": ("/api/run-sample?by=release", "/frontier?by=release&service=support&period=24h"),
             }
             for period, days in (("24h", 1), ("7d", 7)):
                 since = f"since={now // otlp.SECOND - days * 86_400}"
