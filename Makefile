@@ -17,13 +17,15 @@ format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: .venv/dev.installed  ## SDK overhead, ingest, query times, and survival of kill -9.
+bench: .venv/dev.installed  ## Everything in docs/performance.md.
 	$(BIN)/python -m benchmarks.sdk_overhead
 	$(BIN)/python -m benchmarks.ingest
 	$(BIN)/python -m benchmarks.queries
 	$(BIN)/python -m benchmarks.operations
 	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.gate_errors
+	$(BIN)/python -m benchmarks.suites
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("spangate needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

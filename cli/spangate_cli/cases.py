@@ -32,7 +32,7 @@ def case(trace_id: str, out: Path | None, url: str | None, **fields: Any) -> Rep
 @click.option("--since", metavar="TIME", help="Such as 2027-01-31 or 2027-01-31T12:00Z; UTC by default.")
 @click.option("--until", metavar="TIME", help="Not included.")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="The most cases to propose.")
-@click.option("--scan", type=click.IntRange(1, 100_000), default=1000, help="How many of the newest runs to look at.")
+@click.option("--scan", type=click.IntRange(1, 100_000), default=1000, help="How many bad runs of each kind to read.")
 @_OUT
 @URL
 def mine(out: Path | None, url: str | None, **options: Any) -> Report:

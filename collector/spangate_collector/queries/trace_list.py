@@ -48,6 +48,11 @@ _FILTERS = {
         f"{stamp} = {{stamp:String}}"
         for stamp in ("prompt_stamp", "tools_stamp", "served_model", "index_stamp", "release")
     ),
+    "source": "source = {source:String}",
+    "poor_score": f"""trace_id IN (
+        SELECT trace_id FROM events WHERE time >= {moment("floor")} AND score_name != ''
+            AND (ifNull(score_value, 0) < 0.5 OR score_label != '' OR positionCaseInsensitive(score_name, 'down'))
+    )""",
     "search": _SEARCH,
 }
 

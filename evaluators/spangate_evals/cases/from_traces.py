@@ -99,10 +99,6 @@ def problems_of(trace: TraceDetail) -> list[str]:
     return [problem for problem, is_there in found.items() if is_there]
 
 
-def is_from_a_suite(trace: TraceDetail) -> bool:
-    return score_names.SUITE in _top(trace).attributes
-
-
 def _top(trace: TraceDetail) -> Span:
     return min(trace.spans, key=lambda span: (span.parent_span_id is not None, span.start_time))
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from spangate import Client, ClientError
 from spangate.models import Trace, TraceDetail
-from spangate.score_names import RUN_TAG
-from spangate_evals.cases.from_traces import Fields, case_of, is_from_a_suite, problems_of
+from spangate_evals.cases.from_traces import Fields, case_of, problems_of
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
 
@@ -31,12 +30,12 @@ class Mined:
 def mine(client: Client, *, limit: int = 20, scan: int = 1000, known: list[Any] | None = None, **period: Any) -> Mined:
     """`known` are the inputs that need no case. `period` takes `service`, `since` and `until`.
 
-    Errors and truncations can be asked for, and `scan` of each are read. Scores cannot, so the newest `scan` runs are.
+    The newest `scan` runs with an error are read, and as many with a truncation and with a poor score.
     """
     listed = {
         trace.trace_id: trace
-        for finish in ("error", "truncated", None)
-        for trace in islice(_listed(client, finish=finish, **period), scan)
+        for sign in ({"finish": "error"}, {"finish": "truncated"}, {"poor_score": True})
+        for trace in islice(_listed(client, source="production", **sign, **period), scan)
     }
     newest = sorted(listed, key=lambda trace_id: listed[trace_id].start_time, reverse=True)
     mined, seen = Mined(), set(map(fingerprint, known or ()))
@@ -48,7 +47,7 @@ def mine(client: Client, *, limit: int = 20, scan: int = 1000, known: list[Any] 
             if error.status != 404:  # Erased since it was listed.
                 raise
             return None
-        return trace if problems_of(trace) and not is_from_a_suite(trace) else None
+        return trace if problems_of(trace) else None
 
     pool = ThreadPoolExecutor(_READERS)
     try:
@@ -75,6 +74,6 @@ def _listed(client: Client, **filters: Any) -> Iterator[Trace]:
     cursor = None
     while True:
         page = client.traces(limit=_PAGE, cursor=cursor, **filters)
-        yield from (trace for trace in page.traces if not any(tag.startswith(RUN_TAG) for tag in trace.tags))
+        yield from page.traces
         if (cursor := page.next_cursor) is None:
             return

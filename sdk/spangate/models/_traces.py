@@ -223,6 +223,10 @@ class TraceQuery(Period):
     tag: Text | None = None
     stamp: Text | None = None
     """The value of any of the five stamps."""
+    source: Text | None = None
+    """`production`, or `offline` for a suite's trials."""
+    poor_score: bool = False
+    """It has a score that is under 0.5, is a word, or has "down" in its name."""
     search: Text | None = None
     """Text in the content, a span's name or an error, in any case; or a trace id."""
     limit: int = Field(default=50, ge=1, le=1000)

@@ -19,6 +19,12 @@ SELECT finished.*, succeeded FROM (
         models = {models:String}, variants = {variants:String}, by = {by:String})
     -- Of what came before the period, the spans still running at its start are enough to tell which runs began earlier.
     WHERE end_ns >= {since:Int64} * 1000000000
+        -- After it, spans are read until those that it began have ended, and for ten minutes more.
+        AND start_time < toDateTime(600 + (
+            SELECT greatest({until:Int64}, intDiv(max(toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)), 1000000000))
+            FROM spans WHERE start_time >= toDateTime({since:Int64}) AND start_time < toDateTime({until:Int64})
+                AND toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) >= {until:Int64} * 1000000000
+        ))
     GROUP BY trace_id
     HAVING started_at >= toDateTime({since:Int64}) AND started_at < toDateTime({until:Int64})
         AND max(in_services) AND max(in_models) AND max(in_variants)
