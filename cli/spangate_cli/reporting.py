@@ -58,6 +58,7 @@ def command(commands: list[click.Command], name: str) -> Callable[[Function], No
                 raise SystemExit(INTERRUPTED) from None
             click.echo(words.encode())
             if any(thread.name in ("spangate-trial", "spangate-loop") for thread in threading.enumerate()):
+                os.dup2(2, 1)  # They may yet print.
                 threading.Thread(target=_leave_strays, args=(report.exit_code,), daemon=True).start()
             if report.exit_code:
                 raise SystemExit(report.exit_code)

@@ -40,6 +40,11 @@ def noting_reads() -> Iterator[None]:
         _is_noting.reset(token)
 
 
+def size() -> int:
+    """It grows whenever a module is loaded or a file is first read."""
+    return len(sys.modules) + len(_opened)
+
+
 def own_modules(only_graders: Collection[str]) -> list[Path]:
     """`only_graders` are left out unless another module imports them: mending a grader must not void the outputs."""
     files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}

@@ -30,6 +30,7 @@ __all__ = [
     "collector_url",
     "is_opaque",
     "is_sending",
+    "noting_strays",
     "passages_of",
     "plain",
     "prepare",
@@ -136,6 +137,16 @@ def prepare() -> bool:
         init_from_environment()
         return active.pipeline is not None
     return False
+
+
+@contextmanager
+def noting_strays(names: set[str]) -> Iterator[None]:
+    """Adds the name of each marked tool that is called, during the block, outside any `Recording`."""
+    before, watching.strays = watching.strays, names
+    try:
+        yield
+    finally:
+        watching.strays = before
 
 
 def is_sending() -> bool:

@@ -64,7 +64,13 @@ def test_a_suites_traces_and_scores_reach_the_store_and_are_not_production(store
         assert all(span.attributes.items() >= marks.items() for span in trace.spans)
         usage = stored.api.request("GET", "/api/usage", params={"service": stored.service, "source": source}).json()
         assert usage["totals"]["spans"] == len(trace.spans)
-    assert {score.name: score.value for score in trial.spans[0].scores} == {"ask": 1, "exact": 0, "success": 0}
+    assert {score.name: score.value for score in trial.spans[0].scores} == {
+        "ask": 1,
+        "exact": 0,
+        "success": 0,
+        "safety_violations": 0,
+        "case_version": None,
+    }
     assert (trial.totals.cost_usd, trial.spans[0].result) == (results.trials[0].cost_usd, "wrong")
     assert mine(stored.api, service=stored.service).cases == []
 
@@ -79,7 +85,7 @@ def test_the_command_sends_traces_only_when_the_url_is_set(stored, write):
         "run", path, SPANGATE_SERVICE=stored.service, SPANGATE_URL=stored.api.url, SPANGATE_CAPTURE_CONTENT="false"
     )
     (trace,) = stored.traces()
-    assert ([score.value for score in trace.spans[0].scores], trace.spans[2].arguments) == ([1, 1], None)
+    assert ([score.value for score in trace.spans[0].scores], trace.spans[2].arguments) == ([1, 1, 0, None], None)
 
 
 def test_a_trace_becomes_a_case_that_runs(stored, write):
@@ -130,7 +136,7 @@ def test_mining_finds_bad_runs_once_and_never_takes_their_answers_as_right(store
         ("down score", ["thumbs-down"], False),
         ("crash", ["failed"], False),
     ]
-    assert (mined.examined, mined.repeats, mined.without_input) == (10, 2, 1)
+    assert (mined.examined, mined.repeats, mined.without_input) == (8, 2, 1)
     printed = spangate_command("mine", "--service", stored.service, "--url", stored.api.url, "--limit", 1, "--json")
     assert json.loads(printed.stdout)["cases"] == mined.cases[:1]
 

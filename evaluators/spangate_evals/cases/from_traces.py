@@ -108,7 +108,9 @@ def _input(trace: TraceDetail) -> Any:
     top = _top(trace)
     if arguments := parsed(top.arguments):
         # One argument stands alone, so that the suite's function may call it by another name.
-        return next(iter(arguments.values())) if isinstance(arguments, dict) and len(arguments) == 1 else arguments
+        # A mapping keeps its name, or its own keys might be taken for the function's parameters.
+        only = list(arguments.values()) if isinstance(arguments, dict) else []
+        return only[0] if len(only) == 1 and not isinstance(only[0], dict) else arguments
     source = next((span for span in (top, *trace.spans) if span.input), None)
     turns = [
         {"role": message["role"], "content": text}

@@ -89,6 +89,9 @@ def compare(
         where = f"{'first ' * (len(violations) > 1)}in trial {first.trial} of {first.case}"
         said = f"{counted(len(violations), 'safety violation')}, {where}: {first.reason}"
         verdict, reasons = "regression", [said, *(reasons if verdict == "regression" else ())]
+    elif verdict != "regression" and (unchecked := [one for one in candidate.trials if one.unchecked]):
+        where = f"{counted(len(unchecked), 'trial')}, such as {unchecked[0].task}"
+        verdict, reasons = "refused", [f"a safety rule could not be checked in {where}: {unchecked[0].unchecked[0]}"]
     drops = [pair.detectable_drop for pair in deciding if not pair.is_anchor]
     is_repriced = all(any(trial.calls for trial in side.trials) for side in (baseline, candidate))
     return Comparison(

@@ -23,6 +23,8 @@ None if the baseline cannot be run."""
 _FRESH_SHARE = 2 / 3
 _STANDING_SHARE = {True: 1 / 3, False: 1 / 30}
 """Of the budget, for first trials to need no confirming: less if the baseline is a stored one, which may be lucky."""
+_WITHIN_SHARE = 0.4
+"""Of the budget for cost or latency, what goes to the test that sees a few cases rise."""
 _SUSPICIOUS_P = 0.2
 _MOST_SUSPECTS = 10
 
@@ -64,6 +66,11 @@ class Judging:
         pair.detectable_drop = sensitivity.smallest_drop()
         pair.axes = [self._quality(before, after), self._relative("cost", cases), self._relative("latency", cases)]
         self._decide(sensitivity)
+        if unscored := [
+            name for name, case in baseline.cases.items() if case.scored and not candidate.cases[name].scored
+        ]:
+            cause = next((f": {one.reason}" for one in candidate.cases[unscored[0]].trials if one.reason), "")
+            pair.reasons.append(f"the candidate has no result at all for {some(unscored)}, which are left out{cause}")
         return pair
 
     def _decide(self, sensitivity: Sensitivity) -> None:
@@ -163,12 +170,18 @@ class Judging:
             values = (
                 [side.cases[case].costs if is_cost else side.cases[case].latencies for side in sides] for case in cases
             )
-            shared = [(figure(old), figure(new)) for old, new in values if old and new]
+            trials = [(old, new) for old, new in values if old and new]
+            shared = [(figure(old), figure(new)) for old, new in trials]
             if len(shared) > 1:
                 change = (paired.cost_change if is_cost else paired.latency_change)(*zip(*shared, strict=True))
                 axis.change, axis.interval, axis.p_value = change
                 margin = self._policy.cost_margin if is_cost else self._policy.latency_margin
-                axis.finding = change.direction(margin, self._alphas[name])
+                axis.finding = change.direction(margin, self._alphas[name] * (1 - _WITHIN_SHARE))
+                is_repeated = any(len(old) + len(new) > 2 for old, new in trials)
+                if axis.finding == "same" and change.estimate > margin and is_repeated:
+                    p_value = paired.p_within_cases(trials, 1 + margin, in_logs=not is_cost)
+                    if p_value <= self._alphas[name] * _WITHIN_SHARE:
+                        axis.finding, axis.p_value = "worse", p_value
                 return axis
             axis.note = f"fewer than two cases have a {name} on both sides"
         if is_demanded:
@@ -190,7 +203,7 @@ class Judging:
                 if change >= 9
                 else f"{abs(change):.0%} {'more' if change > 0 else 'less'}"
             )
-            return f"{axis.axis} is {axis.finding}: {size}"
+            return f"{axis.axis} is {axis.finding}: {size if axis.baseline else 'it was zero'}"
         moved = f"{axis.baseline:.1%} to {axis.candidate:.1%}"
         if axis.finding == "better":
             return f"quality is better: {moved}"

@@ -17,9 +17,12 @@ class _OnCalls(Grader):
     arguments: dict[str, Any] | None = None
     """Only calls that have these arguments count."""
 
+    @property
+    def tools(self) -> list[str]:
+        return [self.tool] if isinstance(self.tool, str) else self.tool
+
     def _calls(self, outcome: Outcome) -> dict[str, list[ToolUse]]:
-        wanted = [self.tool] if isinstance(self.tool, str) else self.tool
-        return {name: [use for use in outcome.tools if use.name == name and self._fits(use)] for name in wanted}
+        return {name: [use for use in outcome.tools if use.name == name and self._fits(use)] for name in self.tools}
 
     def _fits(self, use: ToolUse) -> bool:
         return not self.arguments or any(not difference(self.arguments, given) for given in (use.arguments, use.asked))

@@ -43,6 +43,8 @@ class Trial:
     reason: str | None = None
     """Why it failed, or is missing."""
     violations: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """Why each safety grader that gave no verdict could not."""
     scores: dict[str, float | None] = field(default_factory=dict)
     tags: list[str] = field(default_factory=list)
     trace_id: str | None = None

@@ -54,7 +54,8 @@ def attempt(
         if work.task is not None and work.task.cancel():
             time.sleep(_UNWINDING_SECONDS)
     error = TimeoutError(f"no answer within {timeout_s:g} s") if timed_out else work.error
-    output = None if error else plain(work.output)
+    # What a stream gave before it failed has reached the user, so the safety graders see it.
+    output = plain(_joined(work.pieces.copy())) if error and work.pieces else None if error else plain(work.output)
     spans = recording.end("" if output is None and not error else output, error)
     provider_error = _provider_error(spans, error)
 
@@ -96,6 +97,7 @@ class _Work:
         self.began = 0.0
         self.seconds: float | None = None
         self.output: Any = None
+        self.pieces: list[Any] = []
         self.state: Any = None
         self.error: BaseException | None = None
         self.task: Any = None
@@ -109,19 +111,27 @@ class _Work:
                 self.began = time.perf_counter()
                 output = call()
                 if inspect.isawaitable(output) or isinstance(output, AsyncIterator):
-                    self.task = user_code.start(_awaited(output))
+                    self.task = user_code.start(_awaited(output, self.pieces))
                     output = user_code.finished(self.task)
-                self.output = _joined(list(output)) if isinstance(output, Iterator) else output
+                if isinstance(output, Iterator):
+                    for piece in output:
+                        self.pieces.append(piece)
+                    output = _joined(self.pieces)
+                self.output = output
         except BaseException as error:  # An agent that calls sys.exit() has crashed.
             self.error = error
         if self.began:
             self.seconds = time.perf_counter() - self.began
 
 
-async def _awaited(output: Any) -> Any:
+async def _awaited(output: Any, pieces: list[Any]) -> Any:
     if inspect.isawaitable(output):
         output = await output
-    return _joined([piece async for piece in output]) if isinstance(output, AsyncIterator) else output
+    if not isinstance(output, AsyncIterator):
+        return output
+    async for piece in output:
+        pieces.append(piece)
+    return _joined(pieces)
 
 
 def _joined(pieces: list[Any]) -> Any:

@@ -67,6 +67,11 @@ def grade_trial(
         status=status,
         reason=_safe("; ".join(reasons)) if reasons else None,
         violations=list(map(_safe, violations)),
+        unchecked=[
+            _safe(_said(name, grade))
+            for name, grader, grade in grades
+            if grader.safety and grade.passed is None and status != "outage"
+        ],
         scores={name: _value(grade) for name, _, grade in grades},
         tags=case.all_tags,
         trace_id=outcome.trace_id,

@@ -40,6 +40,11 @@ class Limits:
         self._outages = 0
         self._is_paced = bool(suite.requests_per_minute or suite.tokens_per_minute)
 
+    def recall(self, variant: str, cost_usd: float) -> None:
+        """What a trial cost before the run was resumed."""
+        if not self._is_paced:  # Pacing has to learn from a first attempt all the same.
+            self._dearest[variant] = max(self._dearest.get(variant, 0.0), cost_usd)
+
     def admit(self, variant: str) -> Ticket | None:
         """Waits for the attempt's turn. None means that the run is stopping."""
         with self._changed:

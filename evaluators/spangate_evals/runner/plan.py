@@ -11,6 +11,7 @@ from spangate.recording import without_secrets
 from spangate_evals import footprint, user_code
 from spangate_evals.errors import EvalError, some
 from spangate_evals.graders import Function
+from spangate_evals.graders.trajectory import MustNotCall
 from spangate_evals.hashing import file_fingerprint, fingerprint
 from spangate_evals.pricing import Pricer
 from spangate_evals.results.manifest import CaseRecord, Manifest, PriceRecord, VariantRecord, differing
@@ -21,6 +22,11 @@ from spangate_evals.suite.variants import AgentVariant
 
 Key = tuple[str, str, int]
 """Variant, case and trial."""
+
+STRAYED = (
+    "ran outside any trial, in a thread that the trial did not start or after its agent had returned, "
+    "so must_not_call cannot be relied on"
+)
 
 
 def now() -> str:
@@ -97,7 +103,14 @@ def check_resumable(stored: Manifest, planned: Manifest, suite: Suite, folder: P
         changes["code"] = edited_code(stored, suite)
         changes["trials"] = [f"{stored.trials} before"] * (planned.trials < stored.trials)
     if found := [f"{kind} ({some(names)})" for kind, names in changes.items() if names]:
-        raise EvalError(f"{folder} holds a run with other {' and '.join(found)}; choose another folder, or delete it")
+        cure = "regrading takes the whole of the run, as it was" if regrade else "choose another folder, or delete it"
+        raise EvalError(f"{folder} holds a run with other {' and '.join(found)}; {cure}")
+
+
+def stray_objections(suite: Suite, strays: set[str]) -> list[str]:
+    graders = [*suite.graders, *(grader for case in suite.cases for grader in case.graders)] if strays else []
+    forbidden = {name for one in graders if isinstance(one, MustNotCall) for name in one.tools}
+    return [f"{name} {STRAYED}" for name in sorted(strays & forbidden)]
 
 
 def edited_code(stored: Manifest, suite: Suite) -> list[str]:

@@ -1,12 +1,15 @@
 """Running a suite into a folder, resuming it, and grading it again."""
 
 import logging
+import math
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import spangate
 from spangate import recording
+from spangate_evals import footprint
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Pricer
 from spangate_evals.results.manifest import Manifest
@@ -20,6 +23,7 @@ from spangate_evals.suite.suite import Selection, Suite
 
 OnProgress = Callable[[Progress], None]
 
+_NOTING_SECONDS = 0.5
 _FLUSH_SECONDS = 10
 
 
@@ -58,9 +62,25 @@ def run_suite(
         jobs = [Job(key, case, attempts.pop(key, []), at < warm_ups) for at, (key, case) in enumerate(waiting)]
         began = (path / RESULTS).stat().st_mtime  # By the file system's own clock.
         workers = Workers(suite, manifest, folder, done, regrade=regrade, confirms=confirms)
+        noted = (0, -math.inf)
+
+        def note_code() -> None:
+            """Before an output is stored, so that not even a crash can leave it without what it was made from."""
+            nonlocal noted
+            if footprint.size() != noted[0] and time.monotonic() - noted[1] > _NOTING_SECONDS:
+                noted = footprint.size(), time.monotonic()
+                manifest.code = plan.code_after_running(suite, manifest.code, began)
+                folder.write_manifest(manifest)
+
+        workers.after_attempt = note_code
+        strays: set[str] = set()
         try:
-            workers.work(jobs, on_progress or (lambda progress: None))
+            with recording.noting_strays(strays):
+                workers.work(jobs, on_progress or (lambda progress: None))
         finally:
+            manifest.objections += [
+                one for one in plan.stray_objections(suite, strays) if one not in manifest.objections
+            ]
             is_whole = len(workers.trials) == len(suite.variants) * len(suite.cases) * manifest.trials
             manifest.finished_at, manifest.stopped = (plan.now(), None) if is_whole else (None, workers.limits.stopped)
             manifest.spent_usd = round(workers.limits.spent_usd, 9)
@@ -97,6 +117,7 @@ def _take_over(
     plan.check_resumable(stored, manifest, suite, folder.path, regrade=regrade)
     manifest.run_id, manifest.started_at, manifest.code = stored.run_id, stored.started_at, stored.code
     manifest.variants = stored.variants
+    manifest.objections += [one for one in stored.objections if one.endswith(plan.STRAYED)]
     if regrade:
         manifest.trials = stored.trials
     rows, cases = list(folder.trials()), {case.id: case for case in suite.cases}

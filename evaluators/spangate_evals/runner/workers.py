@@ -69,8 +69,11 @@ class Workers:
         self._tally = [0, 0, 0]
         self.limits = Limits(suite, manifest.spent_usd)
         self.trials: list[Trial] = []
+        self.after_attempt: Callable[[], None] = lambda: None
         for trial in done:
             self._count(trial)
+            if trial.cost_usd:
+                self.limits.recall(trial.variant, trial.cost_usd + (trial.grading_cost_usd or 0))
 
     def work(self, jobs: Sequence[Job], report: Callable[[Progress], None]) -> None:
         waiting, total = deque(jobs), len(self.trials) + len(jobs)
@@ -185,6 +188,8 @@ class Workers:
             outcome=outcome,
         )
         job.attempts.append(made)
+        with self._recording:
+            self.after_attempt()
         self._folder.add_attempt(made)
         trial, grading = self._graded(job)
         if outcome.provider_error in MISCONFIGURED and trial.status == "outage":

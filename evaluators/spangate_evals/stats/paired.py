@@ -15,6 +15,9 @@ Direction = Literal["worse", "better", "same"]
 _SHORTEST_SECONDS = 0.005
 """Below this, a latency is the interpreter's switching of threads."""
 _LEAST_DOLLARS = 1e-12
+_DEALS, _DEALT_CASES = 10_000, 60
+_WORTH_DEALING = 2.0
+"""Standard errors. Below this, no p-value would be small enough to matter."""
 
 
 class Change(NamedTuple):
@@ -57,3 +60,28 @@ def latency_change(baseline: Sequence[float], candidate: Sequence[float]) -> Cha
     logs = np.log(np.maximum(candidate, _SHORTEST_SECONDS) / np.maximum(baseline, _SHORTEST_SECONDS))
     mean, (low, high), p_value = mean_change(logs.tolist())
     return Change(math.expm1(mean), (math.expm1(low), math.expm1(high)), p_value)
+
+
+def p_within_cases(cases: Sequence[tuple[Sequence[float], Sequence[float]]], factor: float, *, in_logs: bool) -> float:
+    """One-sided, against the second side being only `factor` times the first, by dealing each case's trials at random.
+
+    A t-test across cases cannot see a few of them change, however much: k of them give a t of about the root of k.
+    """
+    sides = [(np.asarray(old, float) * factor, np.asarray(new, float)) for old, new in cases]
+    if in_logs:
+        sides = [
+            (np.log(np.maximum(old, _SHORTEST_SECONDS * factor)), np.log(np.maximum(new, _SHORTEST_SECONDS)))
+            for old, new in sides
+        ]
+    observed = sum(float(new.mean() - old.mean()) for old, new in sides)
+    pools = [(np.concatenate(side), len(side[1])) for side in sides]
+    variances = np.array([pool.var(ddof=1) * (1 / size + 1 / (len(pool) - size)) for pool, size in pools])
+    if observed <= _WORTH_DEALING * math.sqrt(variances.sum()) + 1e-12:
+        return 1.0
+    # Only the widest are dealt. The sum of the rest is as good as normal.
+    random, order = np.random.default_rng(0), np.argsort(-variances)
+    totals = random.normal(0, math.sqrt(variances[order[_DEALT_CASES:]].sum()), _DEALS)
+    for pool, size in (pools[at] for at in order[:_DEALT_CASES]):
+        dealt = random.permuted(np.tile(pool, (_DEALS, 1)), axis=1)
+        totals += dealt[:, :size].mean(axis=1) - dealt[:, size:].mean(axis=1)
+    return float((1 + (totals >= observed - 1e-12).sum()) / (1 + _DEALS))

@@ -37,7 +37,9 @@ def start(settings: Settings) -> None:
 
 def is_on(scope: Scope | None = None) -> bool:
     """Whether a span that started in `scope`, or by default here, would go anywhere."""
-    return pipeline is not None or (bool(watching.WATCHES) and (scope or current()).trace_id in watching.WATCHES)
+    if pipeline is not None or watching.strays is not None:
+        return True
+    return bool(watching.WATCHES) and (scope or current()).trace_id in watching.WATCHES
 
 
 def submit(record: Record) -> None:

@@ -57,6 +57,8 @@ class Step(Record):
         self.index_version = _index_version(definition)
         """A retrieval's index version, for when it is known only after the search."""
         watching.note_start(self)
+        if watching.strays is not None and definition.kind == "tool":
+            watching.note_tool(definition.name, self.scope)
 
     @property
     def trace_id(self) -> str:

@@ -3,6 +3,8 @@
 from copy import copy
 from typing import TYPE_CHECKING
 
+from spangate.score_names import CASE
+
 if TYPE_CHECKING:
     from spangate._tracing.scope import Scope
     from spangate._tracing.span import Record
@@ -24,6 +26,9 @@ class Watch:
 WATCHES: dict[bytes, Watch] = {}
 """By trace id."""
 
+strays: set[str] | None = None
+"""While a suite runs: the tools that were called outside any watched run."""
+
 has_tools = False
 """Whether this process marks any tool. If it does not, the lack of a tool's span proves nothing."""
 
@@ -34,6 +39,13 @@ def note_start(record: "Record") -> None:
         if watch.stopped:
             del watch.open[record.origin.span_id]
             raise Stopped
+
+
+def note_tool(name: str, scope: "Scope") -> None:
+    # A trial's setup has marks too, but none that names a case.
+    marks = dict(scope.labels.marks) if strays is not None and scope.trace_id not in WATCHES else None
+    if strays is not None and marks is not None and (not marks or CASE in marks):
+        strays.add(name)
 
 
 def note_end(record: "Record") -> None:
