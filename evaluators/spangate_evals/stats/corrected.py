@@ -1,0 +1,136 @@
+"""A pass rate from a judge's verdicts on many items and people's labels on a random few.
+
+The estimate is power-tuned prediction-powered inference (Angelopoulos, Duchi and Zrnic, 2023), weighted by inclusion
+probability. It holds for any judge: a useless one leaves the labels' own rate. Its usual normal interval is far too
+narrow with few labels or few failures, so this is Clopper and Pearson's at the effective sample size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from spangate_evals.errors import EvalError
+from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.rates import Interval
+
+_UNSEEN_ERRORS = 2.0
+"""The judge is taken to have erred this many more times than the labels show."""
+_UNLIKE = 2.0
+"""A label does not speak for items that were this many times less likely to be drawn."""
+_LEAST_PROBABILITY = 1e-12
+
+
+class Observation(NamedTuple):
+    """One item that was sampled for judging."""
+
+    judge: float | None
+    """True or False, or a score from 0 to 1. None is unscored."""
+    human: float | None = None
+    """Only a label that is independent, on an item that was drawn at random."""
+    probability: float = 1.0
+    """That the item would be sampled for judging."""
+    label_probability: float = 1.0
+    """That it would then be drawn for labelling. Only the ratios between items matter."""
+    cost_usd: float | None = None
+    """All that the attempt cost, which may include review, remediation and incidents."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    rate: float
+    rate_ci: Interval
+    items: int
+    labels: int
+    effective_labels: float
+    """How many labels, on an even sample and with no judge, would say as much."""
+    reliance: float
+    """The weight that the judge earned, from 0 to 1."""
+    unrepresented: float
+    """The share of traffic that is of a kind so seldom drawn that it has no label. The interval lets it be anything."""
+
+
+class Sample:
+    """Observations as columns, in which NaN is unknown."""
+
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        if not observations:
+            raise EvalError("there are no items")
+        self.judge, self.human, self.probability, self.label_probability, self.cost = (
+            np.array(column, float) for column in zip(*observations, strict=True)
+        )
+        if any(((column < 0) | (column > 1)).any() for column in (self.judge, self.human)):
+            raise EvalError("a verdict or a label must be from 0 to 1, or None")
+        if not all(
+            ((one >= _LEAST_PROBABILITY) & (one <= 1)).all() for one in (self.probability, self.label_probability)
+        ):
+            raise EvalError("an inclusion probability must be above 0 and at most 1")
+        if ((self.cost < 0) | np.isinf(self.cost)).any():
+            raise EvalError("a cost must be a finite amount of 0 or more, or None")
+        self.is_labelled = ~np.isnan(self.human)
+        self.label_weights = shares(1 / (self.probability * self.label_probability)[self.is_labelled])
+
+
+def corrected_rate(observations: Sequence[Observation]) -> Rate:
+    """The share that people would pass, with its 95% interval. The labels must be of the same variant and period."""
+    sample = Sample(observations)
+    if not sample.is_labelled.any():
+        raise EvalError("no item has a human label")
+    return rate_of(sample)
+
+
+def labelled_rate(observations: Sequence[Observation]) -> Rate:
+    """The same estimate from the labels alone."""
+    return corrected_rate([one._replace(judge=None) for one in observations])
+
+
+def rate_of(sample: Sample) -> Rate:
+    weights, label_weights = shares(1 / sample.probability), sample.label_weights
+    is_scored = ~np.isnan(sample.judge)
+    # Any stand-in for a missing verdict keeps the estimate valid, so long as it does not look at the label.
+    judge = np.where(is_scored, sample.judge, sample.judge[is_scored].mean() if is_scored.any() else 0.0)
+    human, judged = sample.human[sample.is_labelled], judge[sample.is_labelled]
+    human_mean, judged_mean = label_weights @ human, label_weights @ judged
+    human, judged = human - human_mean, judged - judged_mean
+
+    # Each is one over an effective sample size.
+    of_labels = label_weights @ label_weights
+    of_items = min(weights @ weights, of_labels)
+    unseen = _UNSEEN_ERRORS * of_labels
+    reliance = float(np.clip(label_weights @ (human * judged) / (label_weights @ judged**2 + unseen), 0, 1))
+    rate = float(np.clip(human_mean + reliance * (weights @ judge - judged_mean), 0, 1))
+
+    variance = of_labels
+    if (spread := label_weights @ human**2) > 1e-12:
+        residuals = (human - reliance * judged) ** 2
+        # Weighted as a mean and as a variance, they differ where the heavy items are also the doubtful ones.
+        unexplained, whole = (
+            max(label_weights @ squares, label_weights**2 @ squares / of_labels) for squares in (residuals, human**2)
+        )
+        variance = ((of_labels - of_items) * (unexplained + unseen * reliance**2) + of_items * whole) / spread
+    effective = float(1 / variance)
+    low, high = clopper_pearson(rate * effective, effective)
+    chances = sample.probability * sample.label_probability
+    unrepresented = float(weights @ (chances < chances[sample.is_labelled].min() / _UNLIKE))
+    return Rate(
+        rate=rate,
+        rate_ci=(low * (1 - unrepresented), high + (1 - high) * unrepresented),
+        items=len(judge),
+        labels=len(human),
+        effective_labels=effective,
+        reliance=reliance,
+        unrepresented=unrepresented,
+    )
+
+
+def clopper_pearson(passes: float, n: float) -> Interval:
+    fails = n - passes
+    low = betaincinv(passes, fails + 1, 0.025) if passes > 1e-9 else 0.0
+    high = betaincinv(passes + 1, fails, 0.975) if fails > 1e-9 else 1.0
+    return float(low), float(high)
+
+
+def shares(weights: Floats) -> Floats:
+    return weights / (weights.sum() or 1.0)
