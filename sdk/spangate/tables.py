@@ -17,7 +17,8 @@ from typing import Any, Literal, NamedTuple
 
 import ftfy
 
-from spangate._cells import CellError, Decimals, read_flag, read_text_cell
+from spangate._cells import CellError, Decimals, read_text_cell
+from spangate._cells import read_flag as read_flag
 from spangate.jsontext import valid_text
 
 MAX_BYTES = 256 << 20
