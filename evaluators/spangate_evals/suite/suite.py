@@ -90,6 +90,10 @@ class Suite(BaseModel):
     def home(self) -> Path:
         return self._home
 
+    @property
+    def all_graders(self) -> list[Grader]:
+        return [*self.graders, *(grader for case in self.cases for grader in case.graders)]
+
     def graders_of(self, case: Case) -> list[Grader]:
         graders = [*self.graders, *case.graders]
         is_unread = case.expect is not None and not any(grader.uses_expect for grader in graders)
