@@ -2,11 +2,11 @@
 
 import click
 
-from spangate_cli import cases, data, serving, suites
+from spangate_cli import cases, data, judging, serving, suites
 
 
 @click.group(
-    commands=[*serving.COMMANDS, *data.COMMANDS, *suites.COMMANDS, *cases.COMMANDS],
+    commands=[*serving.COMMANDS, *data.COMMANDS, *suites.COMMANDS, *cases.COMMANDS, *judging.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="spangate", prog_name="spangate")

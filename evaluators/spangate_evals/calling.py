@@ -67,6 +67,8 @@ class Reply(NamedTuple):
     finish: Finish
     """Read this before parsing the text."""
     tool_calls: list[str]
+    model: str
+    """The one that answered, for which the name that was asked for may be an alias."""
 
 
 def connect(settings: ModelSettings) -> Any:
@@ -75,14 +77,32 @@ def connect(settings: ModelSettings) -> Any:
     key = os.environ.get(variable, "").strip() if variable else "none"
     if not key:
         raise EvalError(f"{settings.model} needs a key in {variable}")
-    return _client(settings.api, settings.base_url or os.environ.get(f"{settings.api.upper()}_BASE_URL"), key)
+    return _client(settings.api, server_of(settings), key)
 
 
-def ask(settings: ModelSettings, messages: Sequence[Mapping[str, Any]], *, schema: Json | None = None) -> Reply:
-    """`schema` asks for JSON of that shape. It is not parsed here, so a truncated reply keeps its usage."""
+def server_of(settings: ModelSettings) -> str | None:
+    """None is the provider's own."""
+    return settings.base_url or os.environ.get(f"{settings.api.upper()}_BASE_URL")
+
+
+def ask(
+    settings: ModelSettings,
+    messages: Sequence[Mapping[str, Any]],
+    *,
+    schema: Json | None = None,
+    cache_system: bool = False,
+    timeout_s: float = _TIMEOUT_SECONDS,
+) -> Reply:
+    """`schema` asks for JSON of that shape. It is not parsed here, so a truncated reply keeps its usage.
+
+    `cache_system` marks the system prompt for caching, where the API needs a marker.
+    """
     body = {"temperature": settings.temperature, "top_p": settings.top_p}
-    asking = _ask_anthropic if settings.api == "anthropic" else _ask_openai
-    return asking(connect(settings), settings, [dict(message) for message in messages], schema, body)
+    create = functools.partial(connect(settings).create, model=settings.model, timeout=timeout_s)
+    copies = [dict(message) for message in messages]
+    if settings.api == "anthropic":
+        return _ask_anthropic(create, settings, copies, schema, body, cache_system)
+    return _ask_openai(create, settings, copies, schema, body)
 
 
 @functools.lru_cache(maxsize=64)
@@ -98,12 +118,15 @@ def _client(api: Provider, base_url: str | None, key: str) -> Any:
 
 
 def _ask_anthropic(
-    client: Any, settings: ModelSettings, messages: list[Json], schema: Json | None, body: Json
+    create: Any, settings: ModelSettings, messages: list[Json], schema: Json | None, body: Json, cache_system: bool
 ) -> Reply:
-    system = [settings.system, *(message["content"] for message in messages if message["role"] == "system")]
+    parts = [settings.system, *(message["content"] for message in messages if message["role"] == "system")]
+    system = "\n\n".join(filter(None, parts)) or None
     thinking = settings.thinking
     body |= {
-        "system": "\n\n".join(filter(None, system)) or None,
+        "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        if system and cache_system
+        else system,
         "thinking": {"type": "enabled", "budget_tokens": thinking}
         if isinstance(thinking, int)
         else thinking and {"type": thinking},
@@ -117,18 +140,17 @@ def _ask_anthropic(
         ]
         or None,
     }
-    reply = client.create(
-        model=settings.model,
+    reply = create(
         max_tokens=settings.max_tokens,
         messages=[message for message in messages if message["role"] != "system"],
         extra_body=_given(body | settings.options),
     )
     text = "".join(block.text for block in reply.content if block.type == "text")
     calls = [block.name for block in reply.content if block.type == "tool_use"]
-    return Reply(text, finish_of(reply.stop_reason or ""), calls)
+    return Reply(text, finish_of(reply.stop_reason or ""), calls, reply.model or settings.model)
 
 
-def _ask_openai(client: Any, settings: ModelSettings, messages: list[Json], schema: Json | None, body: Json) -> Reply:
+def _ask_openai(create: Any, settings: ModelSettings, messages: list[Json], schema: Json | None, body: Json) -> Reply:
     shape = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
     body |= {
         "max_completion_tokens": settings.max_tokens,
@@ -137,12 +159,14 @@ def _ask_openai(client: Any, settings: ModelSettings, messages: list[Json], sche
         "tools": [{"type": "function", "function": tool.model_dump()} for tool in settings.tools] or None,
     }
     system = [{"role": "system", "content": settings.system}] if settings.system else []
-    reply = client.create(model=settings.model, messages=system + messages, extra_body=_given(body | settings.options))
+    reply = create(messages=system + messages, extra_body=_given(body | settings.options))
+    model = reply.model or settings.model
     if not reply.choices:
-        return Reply("", "error", [])
+        return Reply("", "error", [], model)
     said = reply.choices[0].message
     finish = "refused" if said.refusal else finish_of(reply.choices[0].finish_reason or "")
-    return Reply(said.content or said.refusal or "", finish, [call.function.name for call in said.tool_calls or ()])
+    calls = [call.function.name for call in said.tool_calls or ()]
+    return Reply(said.content or said.refusal or "", finish, calls, model)
 
 
 def _given(fields: Json) -> Json:

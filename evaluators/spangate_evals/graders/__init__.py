@@ -7,20 +7,24 @@ from pydantic import BeforeValidator, PlainValidator
 from spangate_evals.errors import no_such
 from spangate_evals.graders.base import KINDS, Grade, Grader, fields_of, grader
 from spangate_evals.graders.function import Function
+from spangate_evals.graders.judged import Judged
 from spangate_evals.graders.output import Contains, Exact, FinalState, JsonSchema, NotContains, Numeric, Regex, Similar
 from spangate_evals.graders.trajectory import MaxCost, MaxErrors, MaxSeconds, MaxToolCalls, MustCall, MustNotCall
+from spangate_evals.judges.definition import Judge
 
 __all__ = [
-    "Contains", "Exact", "FinalState", "Function", "Grade", "Grader", "Graders", "JsonSchema", "MaxCost", "MaxErrors",
-    "MaxSeconds", "MaxToolCalls", "MustCall", "MustNotCall", "NotContains", "Numeric", "Regex", "Similar", "grader",
-    "grader_of",
+    "Contains", "Exact", "FinalState", "Function", "Grade", "Grader", "Graders", "JsonSchema", "Judged", "MaxCost",
+    "MaxErrors", "MaxSeconds", "MaxToolCalls", "MustCall", "MustNotCall", "NotContains", "Numeric", "Regex", "Similar",
+    "grader", "grader_of",
 ]  # fmt: skip
 
 
 def grader_of(given: Any) -> Grader:
-    """From a grader, a function, a kind's name, or `{kind: first field, other field: value}`. Raises `ValueError`."""
+    """From a grader, judge or function, a kind's name, or `{kind: first field, other: value}`. Raises `ValueError`."""
     if isinstance(given, Grader):
         return given
+    if isinstance(given, Judge):
+        return Judged(given)
     if isinstance(given, type) and issubclass(given, Grader):
         given = given.kind
     if callable(given):

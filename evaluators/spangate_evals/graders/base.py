@@ -1,7 +1,7 @@
 """The one interface for graders, in a suite and on stored runs."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import pydantic
@@ -21,6 +21,8 @@ class Grade:
     reason: str = ""
     value: float | None = None
     """A score from 0 to 1, where there is more to say than pass or fail."""
+    verdict: str | None = None
+    """What a judge said, whether or not it counts: `pass`, `fail`, or why it gave neither."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, pydantic.Field))
@@ -65,6 +67,9 @@ class Grader:
     def check(self, expect: Any) -> None:
         """Raise `ValueError` if a case with this expectation cannot be graded."""
 
+    def connect(self) -> None:
+        """Before a run spends anything. Raise `EvalError` if it could not be graded."""
+
     def spelled(self) -> dict[str, Any]:
         """As a YAML suite would say it."""
         first, *others = fields_of(type(self))
@@ -76,8 +81,15 @@ class Grader:
         return self.spelled()
 
     def objection(self) -> str | None:
-        """Why no decision may rest on its verdicts, as for a judge with no licence. The gate then refuses."""
+        """Why no decision may rest on its verdicts, as for a judge with no licence. The gate then refuses.
+
+        It is asked before a run, and again after it.
+        """
         return None
+
+
+def objections_of(graders: Iterable[Grader]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (one.objection() for one in graders))))
 
 
 def fields_of(kind: type[Grader]) -> list[dataclasses.Field[Any]]:

@@ -1,0 +1,1 @@
+"""Models as judges, and the licences without which their numbers do not count."""
