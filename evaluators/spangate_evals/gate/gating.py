@@ -9,6 +9,7 @@ from spangate_evals.errors import EvalError, no_such
 from spangate_evals.gate import differences
 from spangate_evals.gate.comparison import compare
 from spangate_evals.gate.findings import Comparison
+from spangate_evals.graders.base import objections_of
 from spangate_evals.hashing import fingerprint
 from spangate_evals.results.reading import read_results
 from spangate_evals.results.summary import Side
@@ -48,6 +49,8 @@ def run_gate(
     selection = replace(selection, variants=tuple(candidates if stored else [str(given), *candidates]))
     if stored and (refusal := _refusal(stored, selection.of(suite), selection)):
         return refusal
+    if objections := objections_of(selection.of(suite).all_graders):
+        return Comparison.refusal(objections)
 
     results = _uninterrupted(run_suite(suite, out, selection=selection, on_progress=on_progress))
     assert results.manifest is not None

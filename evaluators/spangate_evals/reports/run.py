@@ -6,6 +6,7 @@ from spangate_evals.errors import counted, some
 from spangate_evals.reports import figures
 from spangate_evals.reports.document import Block, Bullets, Heading, capped
 from spangate_evals.reports.figures import dollars, percent, seconds, written
+from spangate_evals.reports.verdicts import verdict_counts, verdict_notes
 from spangate_evals.results.summary import probably_broken, sides_of
 from spangate_evals.results.trials import Results
 
@@ -25,6 +26,7 @@ def run_facts(results: Results) -> dict[str, Any]:
         "spent_usd": manifest.spent_usd,
         "unpriced_trials": sum(bool(trial.unpriced) or trial.grading_cost_usd is None for trial in results.trials),
         "grading_cost_usd": sum(trial.grading_cost_usd or 0 for trial in results.trials),
+        "judges": verdict_counts(results),
         "violations": sum(len(trial.violations) for trial in results.trials),
         "variants": [side.summary for side in sides],
         "probably_broken": probably_broken(sides),
@@ -53,6 +55,7 @@ def run_report(results: Results, collector: str | None = None) -> list[Block]:
     if facts["spent_usd"]:
         grading = f", of which {dollars(facts['grading_cost_usd'])} on grading" if facts["grading_cost_usd"] else ""
         notes.append(f"Spent {'at least ' * bool(facts['unpriced_trials'])}{dollars(facts['spent_usd'])}{grading}.")
+    notes += verdict_notes(results)
     if facts["probably_broken"]:
         notes.append(broken_note(facts["probably_broken"]))
     blocks += [Bullets(notes)] if notes else []

@@ -53,6 +53,8 @@ class Trial:
     unpriced: str | None = None
     grading_cost_usd: float | None = 0.0
     retrieval: Retrieval | None = None
+    verdicts: dict[str, str] = field(default_factory=dict)
+    """What each judge said, whether or not it is licensed."""
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -68,6 +68,7 @@ def grade_trial(
         reason=_safe("; ".join(reasons)) if reasons else None,
         violations=list(map(_safe, violations)),
         scores={name: _value(grade) for name, _, grade in grades},
+        verdicts={name: grade.verdict for name, _, grade in grades if grade.verdict},
         tags=case.all_tags,
         trace_id=outcome.trace_id,
         untimed=_why_untimed(last),

@@ -8,6 +8,7 @@ from pathlib import Path
 import spangate
 from spangate import recording
 from spangate_evals.errors import EvalError
+from spangate_evals.graders.base import objections_of
 from spangate_evals.pricing import Pricer
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.reading import RESULTS
@@ -45,6 +46,8 @@ def run_suite(
     if not regrade:
         for variant in suite.variants.values():
             variant.connect()
+        for grader in suite.all_graders:
+            grader.connect()
     elif not (path / OUTPUTS).exists():
         raise EvalError(f"there is no {path / OUTPUTS} to grade again")
     manifest = plan.manifest_of(suite, is_selection=selection.narrows_cases)
@@ -64,6 +67,7 @@ def run_suite(
             is_whole = len(workers.trials) == len(suite.variants) * len(suite.cases) * manifest.trials
             manifest.finished_at, manifest.stopped = (plan.now(), None) if is_whole else (None, workers.limits.stopped)
             manifest.spent_usd = round(workers.limits.spent_usd, 9)
+            manifest.objections = objections_of(suite.all_graders)
             if not regrade:
                 manifest.code = plan.code_after_running(suite, manifest.code, began)
             folder.write_manifest(manifest)
