@@ -94,6 +94,8 @@ def find_frontier(
     if len(cases) < len(runs):
         sides = list(sides_of(results.only(cases=cases)).values())
     chosen: list[AxisName] = list(dict.fromkeys(axes or known_axes([side.summary for side in sides]) or ["quality"]))
+    if not axes and results.manifest and results.manifest.objections and "quality" not in chosen:
+        chosen.insert(0, "quality")  # A judge that cannot be believed must not leave cost and speed to decide.
     if production:
         draws = {
             side.variant: _draws(side, list(side.cases), Resamples(len(side.cases), at))
