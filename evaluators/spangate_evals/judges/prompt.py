@@ -8,7 +8,6 @@ from typing import Any
 
 from spangate.jsontext import valid_text
 from spangate.recording import plain
-from spangate_evals.alerts.cache.providers import caching_of
 from spangate_evals.calling import Json
 from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.definition import REASONING, Judge
@@ -125,6 +124,9 @@ def binding_of(judge: Judge) -> dict[str, str]:
 
 def why_uncached(judge: Judge) -> str | None:
     """Providers say nothing when a prompt is too short for their cache."""
+    # This loads all of the alerts, which a run with no judge is spared.
+    from spangate_evals.alerts.cache.providers import caching_of
+
     caching, tokens = caching_of(judge.model), len(system_prompt(judge).encode()) // _CHARACTERS_A_TOKEN
     if not caching.is_known or tokens >= caching.minimum_tokens:
         return None

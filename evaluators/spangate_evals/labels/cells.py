@@ -30,10 +30,11 @@ def is_blank(cell: str | None) -> bool:
 
 @_remembered
 def flag_in(cell: str | None) -> bool | None:
+    word = str(cell).removesuffix(".")
     try:
-        return read_flag(cell)
+        return read_flag(word)
     except ValueError:
-        return _FLAGS.get(str(cell).casefold())
+        return _FLAGS.get(word.casefold())
 
 
 @_remembered

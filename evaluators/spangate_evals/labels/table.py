@@ -103,6 +103,8 @@ def _entries(path: Path, rows: list[Row], layout: Layout, shared: Sequence[str])
     if is_long and len(asked := {str(row.values.get("name")) for row in rows}) > 1:
         raise EvalError(f"{path} has labels for {some(sorted(asked))}; choose one with --where name=NAME")
     id_column = layout.item or ("item" if is_long else None)
+    if not id_column and "item" in rows[0].values:
+        _check_for_copies(path, rows)
     is_weighted = any(row.values.get("inclusion_probability") is not None for row in rows)
     entries: dict[Any, Entry] = {}
     for row in rows:
@@ -121,7 +123,7 @@ def _entries(path: Path, rows: list[Row], layout: Layout, shared: Sequence[str])
         for column in layout.human:
             if is_blank(values[column]):
                 continue
-            if (rater := (values["rater"] or UNKNOWN) if is_long else column) in entry.humans:
+            if (rater := (values["rater"] or UNKNOWN).casefold() if is_long else column) in entry.humans:
                 raise EvalError(
                     f"{path}, line {line}: {rater} already labelled item {name!r} on line {entry.humans[rater].line}; "
                     "remove one, or choose rows with --where"
@@ -130,6 +132,18 @@ def _entries(path: Path, rows: list[Row], layout: Layout, shared: Sequence[str])
         if len(entry.humans) > MAX_RATERS:
             raise EvalError(f"{path}, line {line}: item {name!r} has more than the limit of {MAX_RATERS} raters")
     return list(entries.values())
+
+
+def _check_for_copies(path: Path, rows: list[Row]) -> None:
+    """Ids may repeat because they are numbered within groups. But if every repeat is a copy, rows were pasted in."""
+    firsts: dict[str, Row] = {}
+    pairs = [(firsts.setdefault(row.values["item"], row), row) for row in rows if row.values["item"] is not None]
+    repeats = [(first, row) for first, row in pairs if first is not row]
+    if repeats and all(first.values == row.values for first, row in repeats):
+        first, row = repeats[0]
+        raise EvalError(
+            f"{path}, line {row.line}: item {row.values['item']!r} is already on line {first.line}; remove one"
+        )
 
 
 def _key(name: str) -> str:
