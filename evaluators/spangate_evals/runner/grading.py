@@ -73,6 +73,7 @@ def grade_trial(
             if grader.safety and grade.passed is None and status != "outage"
         ],
         scores={name: _value(grade) for name, _, grade in grades},
+        verdicts={name: grade.verdict for name, _, grade in grades if grade.verdict},
         tags=case.all_tags,
         trace_id=outcome.trace_id,
         untimed=_why_untimed(last),
