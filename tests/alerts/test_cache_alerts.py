@@ -35,9 +35,8 @@ def break_the_cache(stored, ask, **settings):
         ask(POLICY)
     assert spangate.flush()
     stored.init(release="2", **settings)
-    with spangate.context(user_id=stored.service):
-        for second in range(10):
-            ask(f"It is 12:00:{second:02}.\n{POLICY}")
+    for second in range(10):
+        ask(f"It is 12:00:{second:02}.\n{POLICY}")
     (alert,) = eventually(lambda: stored.api.alerts(service=stored.service).alerts)
     return alert
 
@@ -55,9 +54,6 @@ def test_a_clock_fires_one_alert_that_resolves_by_itself(stored, provider, block
         ask(POLICY)
     (resolved,) = eventually(lambda: stored.api.alerts(service=stored.service, state="resolved").alerts)
     assert [one.id for one in stored.api.alerts(service=stored.service).alerts] == [alert.id] == [resolved.id]
-
-    stored.api.erase(user_id=stored.service)
-    assert "12:00:0" not in stored.api.alerts(service=stored.service).model_dump_json()
 
 
 def test_with_content_off_it_still_names_the_block(stored):
@@ -110,7 +106,7 @@ def test_imported_history_and_offline_runs_wake_nobody(collector, service):
     assert collector.client.alerts(service=service).alerts == []
 
 
-def test_two_collectors_fire_one_alert_and_the_survivor_resolves_it(database_url):
+def test_two_collectors_fire_one_alert_that_the_survivor_resolves_and_erasure_takes_its_diff(database_url):
     parent = otlp.span("plan", start=time.time_ns() - 60 * otlp.SECOND, seconds=50)
     calls = foreign_calls(parent, 24, lambda number: with_a_clock(min(number, 11)))
     for call in calls[12:]:
@@ -125,4 +121,6 @@ def test_two_collectors_fire_one_alert_and_the_survivor_resolves_it(database_url
         leader.process.wait()
         otlp.send(other.url, "shop", *calls[12:])
         eventually(lambda: other.client.alerts(state="resolved").alerts)
-        assert [one.id for one in other.client.alerts().alerts] == [alert.id]
+        assert [(one.id, "Now: " in one.diff) for one in other.client.alerts().alerts] == [(alert.id, True)]
+        other.client.erase(trace_id=alert.trace_id)
+        assert "Now: " not in other.client.alerts().model_dump_json()
