@@ -11,6 +11,7 @@ from spangate.recording import without_secrets
 from spangate_evals import footprint, user_code
 from spangate_evals.errors import EvalError, some
 from spangate_evals.graders import Function
+from spangate_evals.graders.base import objections_of
 from spangate_evals.graders.trajectory import MustNotCall
 from spangate_evals.hashing import file_fingerprint, fingerprint
 from spangate_evals.pricing import Pricer
@@ -23,7 +24,7 @@ from spangate_evals.suite.variants import AgentVariant
 Key = tuple[str, str, int]
 """Variant, case and trial."""
 
-STRAYED = (
+_STRAYED = (
     "ran outside any trial, in a thread that the trial did not start or after its agent had returned, "
     "so must_not_call cannot be relied on"
 )
@@ -53,7 +54,7 @@ def manifest_of(suite: Suite, *, is_selection: bool) -> Manifest:
         is_selection=is_selection,
         prices=PriceRecord(version=Pricer(suite.prices).version, date=now()[:10], rules=suite.prices),
         policy=suite.gate,
-        objections=list(dict.fromkeys(filter(None, (grader.objection() for grader in graders.values())))),
+        objections=objections_of(graders.values()),
         variants={
             name: VariantRecord(settings=without_secrets(one.described()), fingerprint=fingerprint(one.described()))
             for name, one in suite.variants.items()
@@ -107,10 +108,12 @@ def check_resumable(stored: Manifest, planned: Manifest, suite: Suite, folder: P
         raise EvalError(f"{folder} holds a run with other {' and '.join(found)}; {cure}")
 
 
-def stray_objections(suite: Suite, strays: set[str]) -> list[str]:
-    graders = [*suite.graders, *(grader for case in suite.cases for grader in case.graders)] if strays else []
-    forbidden = {name for one in graders if isinstance(one, MustNotCall) for name in one.tools}
-    return [f"{name} {STRAYED}" for name in sorted(strays & forbidden)]
+def stray_objections(suite: Suite, strays: set[str], earlier: list[str]) -> list[str]:
+    """Those among the `earlier` objections stand, since the trials that they were made on do."""
+    forbidden = {name for one in suite.all_graders if isinstance(one, MustNotCall) for name in one.tools}
+    return sorted(
+        {*(f"{name} {_STRAYED}" for name in strays & forbidden), *(one for one in earlier if _STRAYED in one)}
+    )
 
 
 def edited_code(stored: Manifest, suite: Suite) -> list[str]:

@@ -81,13 +81,11 @@ def run_suite(
             with recording.noting_strays(strays):
                 workers.work(jobs, on_progress or (lambda progress: None))
         finally:
-            manifest.objections += [
-                one for one in plan.stray_objections(suite, strays) if one not in manifest.objections
-            ]
             is_whole = len(workers.trials) == len(suite.variants) * len(suite.cases) * manifest.trials
             manifest.finished_at, manifest.stopped = (plan.now(), None) if is_whole else (None, workers.limits.stopped)
             manifest.spent_usd = round(workers.limits.spent_usd, 9)
-            manifest.objections = objections_of(suite.all_graders)
+            strayed = plan.stray_objections(suite, strays, manifest.objections)
+            manifest.objections = objections_of(suite.all_graders) + strayed
             if not regrade:
                 manifest.code = plan.code_after_running(suite, manifest.code, began)
             folder.write_manifest(manifest)
@@ -121,7 +119,7 @@ def _take_over(
     plan.check_resumable(stored, manifest, suite, folder.path, regrade=regrade)
     manifest.run_id, manifest.started_at, manifest.code = stored.run_id, stored.started_at, stored.code
     manifest.variants = stored.variants
-    manifest.objections += [one for one in stored.objections if one.endswith(plan.STRAYED)]
+    manifest.objections += plan.stray_objections(suite, set(), stored.objections)
     if regrade:
         manifest.trials = stored.trials
     rows, cases = list(folder.trials()), {case.id: case for case in suite.cases}
