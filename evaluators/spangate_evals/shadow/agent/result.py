@@ -1,0 +1,30 @@
+"""How a candidate's run went."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from spangate_evals.outcome import Outcome, ToolUse
+
+Status = Literal["completed", "diverged", "blocked", "skipped", "failed", "missing"]
+"""`failed` is the candidate's own crash or timeout. `missing` is an outage, which says nothing of the candidate."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentResult:
+    status: Status
+    reason: str | None = None
+    """Why it did not complete, in a sentence that may quote the run's content."""
+    cause: str | None = None
+    """The same in a few words that quote no content, for counting runs by."""
+    attempted: ToolUse | None = None
+    """The call at which it diverged."""
+    where: str | None = None
+    """The candidate's file and line at which it diverged or was blocked."""
+    outcome: Outcome = field(default_factory=Outcome)
+    """What the candidate did. Its `calls` are all that was really spent, and its `cost_usd` is not filled in."""
+    model_s: float | None = None
+    """The sum of its model calls' times, with those that production made inside the replayed tools."""
+    tool_s: float | None = None
+    """The sum of its outermost tools' times, less model time. A replayed tool counts as long as it took then."""
+    replayed_cost_usd: float | None = 0.0
+    """What production's model calls inside the replayed tools cost. The candidate would pay it too, but did not."""
