@@ -1,0 +1,34 @@
+"""The typed API's routes for shadow launches."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Query
+
+from spangate.launches import Finished, LaunchDetail, Launches, PairQuery
+from spangate.models import Period
+from spangate_collector.queries.launches import LaunchQueries
+
+
+def launch_routes(launches: LaunchQueries) -> APIRouter:
+    router = APIRouter(prefix="/api", tags=["API"])
+
+    @router.get("/launches")
+    def list_launches(period: Annotated[Period, Query()]) -> Launches:
+        """Shadow launches, with how their runs ended. The period is of the recorded runs."""
+        return launches.all(period)
+
+    @router.get("/launches/{launch_id}")
+    def read_launch(launch_id: str, query: Annotated[PairQuery, Query()]) -> LaunchDetail:
+        """A launch's newest 50,000 pairs, or with `trace_id` one pair and its content."""
+        if (found := launches.one(launch_id, query)) is None:
+            raise HTTPException(404, "there is no launch with that id and such a pair")
+        return found
+
+    @router.get("/launches/{launch_id}/finished")
+    def list_finished(
+        launch_id: Annotated[str, Path(pattern="^[0-9a-f]{16}$")], period: Annotated[Period, Query()]
+    ) -> Finished:
+        """The recorded runs that a launch has done with."""
+        return launches.finished(launch_id, period)
+
+    return router
