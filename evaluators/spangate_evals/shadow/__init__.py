@@ -1,0 +1,1 @@
+"""A candidate model or agent on recorded traffic, with nothing shown to users."""
