@@ -72,6 +72,7 @@ class Config(BaseSettings):
 
     ingest_tokens: Tokens = []
     read_tokens: Tokens = []
+    label_tokens: Tokens = []
     admin_tokens: Tokens = []
     clickhouse: SecretStr | None = None
     cluster: str | None = None
@@ -91,7 +92,7 @@ class Config(BaseSettings):
 
     @model_validator(mode="after")
     def _a_token_has_one_role(self) -> Self:
-        tokens = [*set(self.ingest_tokens), *set(self.read_tokens), *set(self.admin_tokens)]
+        tokens = [*set(self.ingest_tokens), *set(self.read_tokens), *set(self.label_tokens), *set(self.admin_tokens)]
         if len(set(tokens)) < len(tokens):
             raise ValueError("a token may have only one role; an admin token can do everything")
         return self

@@ -23,7 +23,8 @@ class Addresses(NamedTuple):
 
 
 def check_exposure(host: str, config: Config) -> None:
-    if not is_loopback(host) and not (config.ingest_tokens or config.read_tokens or config.admin_tokens):
+    tokens = config.ingest_tokens or config.read_tokens or config.label_tokens or config.admin_tokens
+    if not is_loopback(host) and not tokens:
         raise CannotStart(
             f"anyone who can reach {host or 'this machine'} could read every prompt, so it needs tokens. "
             "Make them with `spangate token`, and set "

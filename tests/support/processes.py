@@ -13,7 +13,7 @@ import spangate
 
 ROOT = Path(__file__).parents[2]
 SPANGATE = [sys.executable, "-m", "spangate_cli"]
-TOKENS = {role: f"{role}-token-for-the-tests" for role in ("ingest", "read", "admin")}
+TOKENS = {role: f"{role}-token-for-the-tests" for role in ("ingest", "read", "label", "admin")}
 FAR_FROM_UTC = "Asia/Kathmandu"
 """A zone for servers to run in, so that any use of their local time shows."""
 
