@@ -26,6 +26,7 @@ from spangate_collector.upkeep.roster import Alone, Roster
 from spangate_collector.upkeep.worker import Worker
 from spangate_collector.web.api import api_routes
 from spangate_collector.web.guard import Guard
+from spangate_collector.web.launches import launch_routes
 from spangate_collector.web.operations import operation_routes
 from spangate_collector.web.otlp import otlp_routes
 
@@ -91,6 +92,7 @@ class Collector:
         app.add_exception_handler(RequestValidationError, _explain_mistakes)
         for routes in (otlp_routes(self.intake), api_routes(self.queries), operation_routes(self)):
             app.include_router(routes)
+        app.include_router(launch_routes(self.queries.launches))
         return app
 
 

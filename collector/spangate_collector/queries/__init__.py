@@ -23,6 +23,7 @@ from spangate.models import (
     UsageQuery,
 )
 from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, suites, trace_list, usage
+from spangate_collector.queries.launches import LaunchQueries
 from spangate_collector.store.database import Database
 
 
@@ -31,6 +32,7 @@ class Queries:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.launches = LaunchQueries(database)
 
     def traces(self, query: TraceQuery) -> TracePage:
         return trace_list.list_traces(self._database, query)

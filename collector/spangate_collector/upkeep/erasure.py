@@ -3,6 +3,7 @@
 from typing import Any
 
 from spangate import names
+from spangate.launches import SHADOW_OF
 from spangate.models import Erased, Erasure
 from spangate_collector.queries.values import TRACES
 from spangate_collector.store.database import Database
@@ -14,6 +15,11 @@ _IDS_A_STATEMENT = 1500
 _KEY = "hex(concat(trace_id, span_id))"
 _ATTRIBUTES = {"user_id": (names.USER, "enduser.id"), "session_id": (names.SESSION, "session.id")}
 _CALL = "service, response_id, scope_name, start_time, start_time + toIntervalNanosecond(duration_ns) AS end_time"
+# A candidate's run and its grading repeat the recorded run's content. They go first, since only that run leads to them.
+_SHADOWS = f"""
+SELECT DISTINCT hex(trace_id) AS id FROM spans
+WHERE source != 'production' AND upper(JSONExtractString(attributes, '{SHADOW_OF}')) IN {{trace_ids:Array(String)}}
+"""
 
 
 def erase(database: Database, writer: Writer, roster: Alone, erasure: Erasure) -> Erased:
@@ -38,7 +44,12 @@ def erase(database: Database, writer: Writer, roster: Alone, erasure: Erasure) -
         for start in range(0, len(trace_ids), _IDS_A_STATEMENT):
             with database.rewriting:
                 own = {"trace_ids": trace_ids[start : start + _IDS_A_STATEMENT], "value": value}
-                _erase_spans(database, writer, roster, _selection(database, of_others, own), erased)
+                selection = _selection(database, of_others, own)
+                shadows = _ids(database, _SHADOWS, selection)
+                for at in range(0, len(shadows), _IDS_A_STATEMENT):
+                    copies = {"trace_ids": shadows[at : at + _IDS_A_STATEMENT], "kept": []}
+                    _erase_spans(database, writer, roster, copies, erased)
+                _erase_spans(database, writer, roster, selection, erased)
     return erased
 
 

@@ -17,7 +17,9 @@ def _kept(column: str, condition: str) -> str:
 
 
 # An attribute that we do not know may be anybody's words, so only numbers and our own figures stay.
-_FIGURES = _kept("attributes", "match(kv.2, '^[-0-9tf]') OR match(kv.1, '^spangate[.](usage|prefix|cache|result)[.]')")
+_FIGURES = _kept(
+    "attributes", "match(kv.2, '^[-0-9tf]') OR match(kv.1, '^spangate[.](usage|prefix|cache|result|shadow)[.]')"
+)
 _NO_CONTENT = f"content_fields = [], content_hashes = [], attributes = {_FIGURES}"
 _EXPIRE = {
     "spans": (
