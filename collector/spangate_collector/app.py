@@ -25,6 +25,7 @@ from spangate_collector.store.writer import Writer
 from spangate_collector.upkeep.roster import Alone, Roster
 from spangate_collector.upkeep.worker import Worker
 from spangate_collector.web.api import api_routes
+from spangate_collector.web.finished import finished_routes
 from spangate_collector.web.guard import Guard
 from spangate_collector.web.launches import launch_routes
 from spangate_collector.web.operations import operation_routes
@@ -93,6 +94,7 @@ class Collector:
         for routes in (otlp_routes(self.intake), api_routes(self.queries), operation_routes(self)):
             app.include_router(routes)
         app.include_router(launch_routes(self.queries.launches))
+        app.include_router(finished_routes(self.database, self.roster))
         return app
 
 

@@ -19,6 +19,8 @@ from spangate.models import (
     Erased,
     Erasure,
     Facets,
+    FinishedQuery,
+    FinishedRuns,
     GroupBy,
     LatencyMetrics,
     Metrics,
@@ -105,6 +107,10 @@ class Client:
     def run_sample(self, **query: Any) -> RunSample:
         """Production runs, one by one. Takes the fields of `spangate.models.MetricsQuery`."""
         return self._get(RunSample, "run-sample", MetricsQuery(**query).model_dump(mode="json"))
+
+    def finished_runs(self, **query: Any) -> FinishedRuns:
+        """Production runs in the order in which they finished. Takes the fields of `spangate.models.FinishedQuery`."""
+        return self._get(FinishedRuns, "finished-runs", FinishedQuery(**query).model_dump(mode="json"))
 
     def suite_runs(self, **period: Any) -> SuiteRuns:
         return self._get(SuiteRuns, "suite-runs", Period(**period).model_dump(mode="json"))

@@ -15,6 +15,7 @@ from spangate.models._alerts import (
     Sighting,
 )
 from spangate.models._base import Model, Moment, Period, Text
+from spangate.models._finished import FinishedQuery, FinishedRun, FinishedRuns
 from spangate.models._metrics import (
     CallMetrics,
     Change,
@@ -93,6 +94,9 @@ __all__ = [
     "ExportQuery",
     "Facets",
     "Finding",
+    "FinishedQuery",
+    "FinishedRun",
+    "FinishedRuns",
     "Group",
     "GroupBy",
     "Intake",
