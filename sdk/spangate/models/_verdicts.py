@@ -29,8 +29,8 @@ class LiveVerdict(Model):
     variant: str | None = None
     release: str | None = None
     session_id: str | None = None
-    spans: int
-    """How many the run had. If it grows, it is judged again."""
+    shape: int = 0
+    """A hash of the run's spans. If they change, it is judged again."""
     probability: float
     """That a run like this one would be drawn."""
     sampled_for: str

@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS verdicts
     variant LowCardinality(String),
     release LowCardinality(String),
     session_id String CODEC(ZSTD),
-    spans UInt32 CODEC(ZSTD),
+    shape UInt32 CODEC(ZSTD),
 
     probability Float64 CODEC(ZSTD),
     sampled_for LowCardinality(String),
