@@ -1,7 +1,6 @@
 """What `spangate serve` is set to do with finished runs: which it judges, and which signals it records."""
 
 import math
-from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -80,7 +79,7 @@ class SignalSettings(Section):
     """A run that calls one of these was escalated."""
     escalation_feedback: Names = Field(default_factory=list)
     """So was one that gets feedback of one of these names, with a value of 0.5 or more, or a word."""
-    session_gap: timedelta = timedelta(minutes=30)
+    session_gap_s: float = Field(default=1800, ge=1, le=86_400)
     """A session with no run for so long has ended."""
 
 
@@ -137,7 +136,6 @@ class JudgeDetail(JudgeSummary):
 
 class Judges(Model):
     judges: list[JudgeSummary]
-    since: datetime | None
 
 
 class Backfill(Model):
