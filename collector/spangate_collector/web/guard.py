@@ -16,6 +16,7 @@ from spangate_collector.web.otlp import refusal
 SESSION_COOKIE = "spangate_session"
 
 _MAX_FORM_BYTES = 64 << 10
+_MAX_LABELS_BYTES = 32 << 20
 _PUBLIC = ("/healthz", "/sign-in", "/sign-out")
 _SAFETY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -52,10 +53,11 @@ class Guard:
         try:
             self._check_site(request)
             if role is not None:
-                self._access.require(role, headers.get("authorization", ""), request.cookies.get(SESSION_COOKIE, ""))
-            is_small = "transfer-encoding" not in headers and int(headers.get("content-length", 0)) <= _MAX_FORM_BYTES
+                self._check_sender(request, role)
+            most = _MAX_LABELS_BYTES if path == "/api/labels" else _MAX_FORM_BYTES
+            is_small = "transfer-encoding" not in headers and int(headers.get("content-length", 0)) <= most
             if not (is_small or path.startswith(("/v1/", "/api/restore/"))):
-                raise TooLarge(f"this route takes at most {_MAX_FORM_BYTES >> 10} KiB, with a Content-Length")
+                raise TooLarge(f"this route takes at most {most >> 10:,} KiB, with a Content-Length")
         except CollectorError as error:
             if role == "ingest":
                 self._intake.count_refusal(error.status)
@@ -67,6 +69,15 @@ class Guard:
             challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
             return JSONResponse({"detail": str(error)}, error.status, challenge)
         return None
+
+    def _check_sender(self, request: Request, role: Role) -> None:
+        headers = request.headers
+        rights = self._access.require(role, headers.get("authorization", ""), request.cookies.get(SESSION_COOKIE, ""))
+        request.state.may_label, request.state.may_license = "label" in rights, "license" in rights
+        # A browser adds the cookie by itself, so a write that rests on it must say where it came from.
+        is_by_cookie = not (self._access.is_open or headers.get("authorization"))
+        if is_by_cookie and role != "read" and "origin" not in headers:
+            raise Forbidden("a session can write only from these pages")
 
     def _check_site(self, request: Request) -> None:
         """A page in the user's browser can reach loopback, so the address alone keeps nobody out."""
@@ -91,4 +102,8 @@ def _role_for(method: str, path: str) -> Role | None:
         return None
     if path.startswith("/v1/"):
         return "ingest"
-    return "read" if method in ("GET", "HEAD") and not path.startswith("/api/backup") else "admin"
+    if method in ("GET", "HEAD"):
+        return "admin" if path.startswith("/api/backup") else "read"
+    if path.startswith(("/label/", "/api/label/")):
+        return "label"
+    return "license" if path == "/api/calibrate" else "admin"
