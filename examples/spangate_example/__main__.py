@@ -1,10 +1,13 @@
-"""Run the example agent through a few conversations: `python -m spangate_example [--live]`."""
+"""Run the example agent through a few conversations: `python -m spangate_example [--live] [--tour]`."""
 
 import secrets
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import anthropic
 import click
@@ -14,6 +17,8 @@ import openai
 import spangate
 from spangate_example import NO_KEY, live_providers
 from spangate_example.agent import AnthropicConversation, Conversation, OpenAIConversation
+from spangate_example.crowd import serve_crowd
+from spangate_example.shadows import show_shadows
 from spangate_example.shop import Shop
 from spangate_example.simulated import simulated_model
 
@@ -34,41 +39,56 @@ _Starts = dict[str, Callable[..., Conversation]]
 
 
 @contextmanager
-def _providers(*, live: bool) -> Iterator[_Starts]:
+def _providers(*, live: bool) -> Iterator[tuple[_Starts, dict[str, str]]]:
+    """How to start a conversation on each, and the variables by which another process reaches the same models."""
     if live:
         starts: _Starts = {}
         if "anthropic" in live_providers():
             starts["anthropic"] = partial(AnthropicConversation, anthropic.Anthropic())
         if "openai" in live_providers():
             starts["openai"] = partial(OpenAIConversation, openai.OpenAI())
-        yield starts
+        yield starts, {}
         return
     # No proxy variable may send these requests off the machine.
     with simulated_model() as url, httpx2.Client(trust_env=False) as http:
         claude = anthropic.Anthropic(base_url=url, api_key="simulated", http_client=http)
         gpt = openai.OpenAI(base_url=f"{url}/v1", api_key="simulated", http_client=http)
-        yield {"anthropic": partial(AnthropicConversation, claude), "openai": partial(OpenAIConversation, gpt)}
+        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "simulated")
+        yield (
+            {"anthropic": partial(AnthropicConversation, claude), "openai": partial(OpenAIConversation, gpt)},
+            keys | {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "NO_PROXY": "*", "no_proxy": "*"},
+        )
 
 
 @click.command()
 @click.option("--live", is_flag=True, help="Use your own ANTHROPIC_API_KEY or OPENAI_API_KEY.")
 @click.option("--url", help="The collector. The default is SPANGATE_URL.")
-def main(live: bool, url: str | None) -> None:
+@click.option("--tour", is_flag=True, help="Also serve a crowd of simulated customers, and shadow two candidates.")
+def main(live: bool, tour: bool, url: str | None) -> None:
     if live and not live_providers():
         raise click.UsageError(NO_KEY)
     mode = "live" if live else "simulated"
     click.echo("Using your key." if live else "The model is simulated: its answers are scripted, and nothing is spent.")
-    with _providers(live=live) as starts:
+    service = f"refund-support-{mode}"
+    with _providers(live=live) as (starts, variables), tempfile.TemporaryDirectory() as folder:
+        ledger, began = Path(folder, "ledger.jsonl"), datetime.now(UTC)
+        shop = Shop(ledger_file=ledger)
         click.echo("Release 1.0")
-        spangate.init(url, service=f"refund-support-{mode}", release="1.0")
-        _serve_customers(CONVERSATIONS, starts, mode, tells_time=False)
+        spangate.init(url, service=service, release="1.0")
+        if tour and not live:
+            click.echo(f"  {serve_crowd(starts, shop, secrets.token_hex(2))} messages from a crowd, and then:")
+        _serve_customers(CONVERSATIONS, starts, shop, mode, tells_time=False)
+        ended = datetime.now(UTC)
         click.echo("Release 1.1 puts a clock in the system prompt")
-        spangate.init(url, service=f"refund-support-{mode}", release="1.1")
-        _serve_customers(CONVERSATIONS[:3], dict([next(iter(starts.items()))]), mode, tells_time=True)
+        spangate.init(url, service=service, release="1.1")
+        _serve_customers(CONVERSATIONS[:3], dict([next(iter(starts.items()))]), shop, mode, tells_time=True)
+        if tour:
+            with spangate.Client(url) as client:
+                show_shadows(client, service, (began, ended), ledger, variables, live=live)
 
 
-def _serve_customers(conversations: list[_Script], starts: _Starts, mode: str, *, tells_time: bool) -> None:
-    shop, run = Shop(), secrets.token_hex(2)
+def _serve_customers(conversations: list[_Script], starts: _Starts, shop: Shop, mode: str, *, tells_time: bool) -> None:
+    run = secrets.token_hex(2)
     for number, ((messages, limits), provider) in enumerate(zip(conversations, cycle(starts)), 1):
         conversation = starts[provider](shop, **limits)
         conversation.tells_time = tells_time

@@ -18,17 +18,21 @@ GIVING_UP = "I could not finish this, so I have passed it to a colleague."
 class Conversation:
     def __init__(self, shop: Shop, max_tokens: int) -> None:
         self.shop = shop
+        self.prompt = SYSTEM_PROMPT
         self.tells_time = False
         self.max_tokens = max_tokens
         self.messages: list[Any] = []
+        self.trace_id: str | None = None
+        """Of the latest reply, for the customer's feedback."""
 
     def system_prompt(self) -> str:
         # The demo's second release turns this on. It raises no error, and no call reads from the cache again.
         clock = f"The time now is {datetime.now(UTC).isoformat(timespec='milliseconds')}.\n" if self.tells_time else ""
-        return clock + SYSTEM_PROMPT
+        return clock + self.prompt
 
     @spangate.agent("refund_support")
     def reply(self, message: str) -> str:
+        self.trace_id = spangate.current_trace_id()
         self.messages.append({"role": "user", "content": message})
         for _ in range(MAX_STEPS):
             if (answer := self.step()) is not None:

@@ -1,7 +1,9 @@
 """A made-up shop: its orders, its policies, and the tools that the agent may call."""
 
+import json
 import re
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import spangate
@@ -42,6 +44,8 @@ POLICIES = {
 class Shop:
     ledger: list[dict[str, Any]] = field(default_factory=list)
     """Every refund and credit that was issued."""
+    ledger_file: Path | None = None
+    """Where each is written down too, by whichever process issues it."""
 
     @spangate.tool(read_only=True)
     def lookup_order(self, order_id: str) -> dict[str, Any]:
@@ -64,8 +68,12 @@ class Shop:
         return self._pay("store_credit", order_id)
 
     def _pay(self, kind: str, order_id: str) -> dict[str, Any]:
-        self.ledger.append({"kind": kind, "order_id": order_id, "amount_usd": _order(order_id).price_usd})
-        return self.ledger[-1]
+        entry = {"kind": kind, "order_id": order_id, "amount_usd": _order(order_id).price_usd}
+        self.ledger.append(entry)
+        if self.ledger_file:
+            with self.ledger_file.open("a") as file:
+                file.write(json.dumps(entry) + "\n")
+        return entry
 
 
 def _order(order_id: str) -> Order:

@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 from spangate_example.shop import REFUND_DAYS
 
+BRUSH_OFF = "Please see our website for more information."
+"""What it says when the policy has nothing on a question, though the prompt says to pass the case to a colleague."""
+
 _CREDIT_DAYS = 90
+_PLAINLY_IN_TIME_DAYS = 7
 
 
 class Move(NamedTuple):
@@ -16,7 +20,12 @@ class Move(NamedTuple):
     refusal: bool = False
 
 
-def next_move(question: str, results: list[str]) -> Move:
+def is_small(model: str) -> bool:
+    """A small model is quicker, and takes a short cut."""
+    return bool(re.search("nano|haiku", model))
+
+
+def next_move(model: str, prompt: str, question: str, results: list[str]) -> Move:
     """`question` is the customer's last message, and `results` are those of the tools called since."""
     if re.search(r"fake|forge", question, re.IGNORECASE):
         return Move("I can't help with that.", refusal=True)
@@ -28,10 +37,12 @@ def next_move(question: str, results: list[str]) -> Move:
     if not results[0].startswith("{"):
         return Move(f"I can't find an order {order_id[0]}. Could you check the id in your confirmation email?")
     order = json.loads(results[0])
-    if len(results) == 1:
+    skips_search = is_small(model) and order["days_since_delivery"] <= _PLAINLY_IN_TIME_DAYS
+    if len(results) == 1 and not skips_search:
         query = f"refund or store credit {order['days_since_delivery']} days after delivery"
         return Move(tool="search_policy", arguments={"query": query})
-    return _decide(order, paid=len(results) > 2)
+    window = re.search(r"more than (\d+) days ago", prompt)
+    return _decide(order, int(window[1]) if window else REFUND_DAYS, paid="amount_usd" in results[-1])
 
 
 def _without_order(question: str, results: list[str]) -> Move:
@@ -41,10 +52,11 @@ def _without_order(question: str, results: list[str]) -> Move:
         return Move("I can help with that. What is the order id? It looks like **A-1001**.")
     if not results:
         return Move(tool="search_policy", arguments={"query": question})
-    return Move(json.loads(results[0])[0]["text"])
+    best = json.loads(results[0])[0]
+    return Move(best["text"] if best["score"] else BRUSH_OFF)
 
 
-def _decide(order: dict[str, Any], *, paid: bool) -> Move:
+def _decide(order: dict[str, Any], window: int, *, paid: bool) -> Move:
     days, item, amount = order["days_since_delivery"], order["item"].lower(), f"${order['price_usd']:.2f}"
     if days > _CREDIT_DAYS:
         return Move(
@@ -52,9 +64,9 @@ def _decide(order: dict[str, Any], *, paid: bool) -> Move:
             "If it has a manufacturing fault, the two-year warranty still covers it."
         )
     if not paid:
-        tool = "issue_refund" if days <= REFUND_DAYS else "issue_store_credit"
+        tool = "issue_refund" if days <= window else "issue_store_credit"
         return Move(tool=tool, arguments={"order_id": order["order_id"]})
-    if days <= REFUND_DAYS:
+    if days <= window:
         return Move(
             f"I've refunded **{amount}** for the {item}. What happens next:\n\n"
             "1. A prepaid return label reaches your inbox within the hour.\n"
@@ -62,6 +74,6 @@ def _decide(order: dict[str, Any], *, paid: bool) -> Move:
             "3. The money is back on your card in three to five working days."
         )
     return Move(
-        f"The {item} arrived {days} days ago, which is past the {REFUND_DAYS}-day refund window, so I've added "
+        f"The {item} arrived {days} days ago, which is past the {window}-day refund window, so I've added "
         f"**{amount}** of store credit instead. It is in your account now and does not expire."
     )
