@@ -73,6 +73,9 @@ class Step(Model):
     same_tools: bool
     """True as well where neither called one."""
     same_arguments: bool
+    same_answer: bool | None = None
+    """The same text, spacing aside. None where neither wrote any."""
+    same_finish: bool = True
 
 
 class Judged(Model):
@@ -124,6 +127,10 @@ class Pair(Model):
     production: Side = Field(default_factory=Side)
     candidate: Side = Field(default_factory=Side)
     steps: list[Step] = Field(default_factory=list)
+    skipped_steps: dict[str, Count] = Field(default_factory=dict)
+    """The recorded requests that were not sent, by cause. Both sides' figures leave them out."""
+    notes: list[str] = Field(default_factory=list)
+    """What had to be changed to send the requests. Like `reason`, they hold no content."""
     judged: Judged | None = None
     judge_cost_usd: Amount | None = 0.0
     """What grading both sides cost, which is neither side's spend."""
