@@ -38,6 +38,8 @@
                 <query>GRANT SELECT ON spangate.spans</query>
                 <query>GRANT SELECT ON spangate.events</query>
                 <query>GRANT SELECT ON spangate.alerts</query>
+                <query>GRANT SELECT ON spangate.verdicts</query>
+                <query>GRANT SELECT ON spangate.sampled_runs</query>
                 <query>GRANT SELECT ON spangate.figures</query>
                 <query>GRANT SELECT ON spangate.production</query>
                 <query>GRANT SELECT ON spangate.runs</query>

@@ -4,6 +4,12 @@ SUCCESS = "success"
 """A run's outcome, from 0 to 1."""
 THUMBS = "thumbs"
 """1 for up, 0 for down."""
+THUMBS_DOWN = ("down", "thumbs_down", "thumbs-down", "negative", "bad", "no", "dislike", "\N{THUMBS DOWN SIGN}")
+"""The words that a thumbs score may use for down."""
+ESCALATED, REPEATED_QUESTION, ABANDONED = SIGNALS = ("escalated", "repeated_question", "abandoned")
+"""What users did, rather than said. Each is 1 where it happened and 0 where it did not, so lower is better."""
+COST = "cost_usd"
+"""What a run cost beyond its model calls, as in `review_cost_usd`. Each name's latest value counts, and they add up."""
 VIOLATIONS = "safety_violations"
 """How many safety graders a trial failed."""
 CASE_VERSION = "case_version"
@@ -29,3 +35,7 @@ CONFIRMS = "spangate.suite.confirms"
 
 RUN_TAG = "suite-run:"
 """With the run's id, a tag on each of its spans."""
+
+
+def is_cost(name: str) -> bool:
+    return name == COST or name.endswith(f"_{COST}")

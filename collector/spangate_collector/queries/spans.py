@@ -56,6 +56,18 @@ def read_trace(database: Database, trace_id: str, *, content: bool) -> TraceDeta
     return TraceDetail(**dict(trace), spans=_spans(database, rows) if content else list(map(_span, rows)))
 
 
+def read_traces(database: Database, trace_ids: list[str]) -> list[TraceDetail]:
+    """Several at once, with their content and without previews."""
+    located = locate(database, trace_ids)
+    spans: dict[str, list[Span]] = {}
+    for span in _with_content(database, _rows(database, "", located)):
+        spans.setdefault(span.trace_id, []).append(span)
+    for own in spans.values():
+        add_tool_calls(own)
+    traces = (summary.trace for summary in read_summaries(database, located))
+    return [TraceDetail(**dict(trace), spans=spans[trace.trace_id]) for trace in traces if trace.trace_id in spans]
+
+
 def read_span(database: Database, trace_id: str, span_id: str) -> Span | None:
     if not (is_id(trace_id, 16) and is_id(span_id, 8)):
         return None
@@ -92,6 +104,11 @@ def _rows(
 
 
 def _spans(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
+    add_tool_calls(spans := _with_content(database, rows))
+    return spans
+
+
+def _with_content(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
     events = events_of(database, rows)
     keys = content_keys(rows, "start_ns") | content_keys([event for own in events for event in own], "time_ns")
     contents = read_contents(database, keys)
@@ -111,7 +128,6 @@ def _spans(database: Database, rows: list[dict[str, Any]]) -> list[Span]:
             content["linked_trace_ids"] = [link.trace_id.hex() for link in sent.links]
         # Set without validation, which would copy each message once for every turn that repeats it.
         spans.append(_span(row).model_copy(update=content))
-    add_tool_calls(spans)
     return spans
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from spangate.models import Facets, TracePage, TraceQuery
+from spangate.score_names import COST, SIGNALS
 from spangate_collector.queries.summaries import Summary, add_previews, locate, read_summaries
 from spangate_collector.queries.values import (
     END_OF_TIME_NS,
@@ -51,7 +52,8 @@ _FILTERS = {
     "source": "source = {source:String}",
     "poor_score": f"""trace_id IN (
         SELECT trace_id FROM events WHERE time >= {moment("floor")} AND score_name != ''
-            AND (ifNull(score_value, 0) < 0.5 OR score_label != '' OR positionCaseInsensitive(score_name, 'down'))
+            AND NOT match(score_name, '(^|_){COST}$') AND if(score_name IN {SIGNALS}, ifNull(score_value, 1) >= 0.5,
+                ifNull(score_value, 0) < 0.5 OR score_label != '' OR positionCaseInsensitive(score_name, 'down'))
     )""",
     "search": _SEARCH,
 }
@@ -130,7 +132,10 @@ def read_facets(database: Database) -> Facets:
         SELECT groupUniqArray(200)(service) AS services, groupUniqArrayArray(200)(tags) AS tags,
             groupUniqArrayIf(200)(served_model, served_model != '') AS models,
             groupUniqArrayIf(200)(variant, variant != '') AS variants
-        FROM (SELECT service, tags, served_model, variant FROM spans ORDER BY start_time DESC LIMIT {_FACET_SPANS})
+        FROM (
+            SELECT service, tags, served_model, variant, source FROM spans ORDER BY start_time DESC LIMIT {_FACET_SPANS}
+        )
+        WHERE source != 'grading'
     """)
     sql = "SELECT toUnixTimestamp64Nano(min(start_time)) AS first, toUnixTimestamp64Nano(max(start_time)) AS last"
     first, last = (from_ns(ns) if ns else None for ns in database.rows(f"{sql} FROM spans")[0].values())

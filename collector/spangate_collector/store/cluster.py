@@ -8,6 +8,7 @@ import re
 
 # A trace's spans and events share a shard. So do the copies of any row, which is what lets FINAL remove them.
 _SHARD_KEYS = {"spans": "cityHash64(trace_id)", "events": "cityHash64(trace_id)", "contents": "cityHash64(hash)"}
+_SHARD_KEYS |= dict.fromkeys(("verdicts", "reasonings"), "cityHash64(trace_id)")
 _HEAD = re.compile(
     r"(CREATE TABLE IF NOT EXISTS|ALTER TABLE|CREATE OR REPLACE VIEW|CREATE DATABASE IF NOT EXISTS) (\w+)"
 )

@@ -13,6 +13,8 @@ _PAGE_BYTES = 16 << 20
 
 # Each table's time, and the rest of its key as text.
 _KEYS = {"spans": ("start_time", "hex(concat(trace_id, span_id))"), "events": ("time", "hex(concat(trace_id, digest))")}
+_KEYS |= dict.fromkeys(("verdicts", "reasonings"), ("start_time", "hex(concat(trace_id, judge))"))
+_LARGE_COLUMNS = {"verdicts": "scores", "reasonings": "reasoning"}
 START = (0, "")
 
 
@@ -48,9 +50,10 @@ def page_after(
         f"{time} >= fromUnixTimestamp64Nano({{number:Int64}}) AND ({where})"
         f" AND ({number}, {tie}) > ({{number:Int64}}, {{tie:String}})"
     )
+    large = _LARGE_COLUMNS.get(table, "attributes, details, content_hashes")
     # The keys alone say where the page ends, so that FINAL then reads one narrow range.
     keys = connections.table(
-        f"SELECT {number} AS number, {tie} AS tie, byteSize(attributes, details, content_hashes) AS bytes"
+        f"SELECT {number} AS number, {tie} AS tie, byteSize({large}) AS bytes"
         f" FROM {table} WHERE {rest} ORDER BY {time}, tie LIMIT {rows}",
         values,
     )

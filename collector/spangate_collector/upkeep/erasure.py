@@ -45,6 +45,7 @@ def erase(database: Database, writer: Writer, roster: Alone, erasure: Erasure) -
             with database.rewriting:
                 own = {"trace_ids": trace_ids[start : start + _IDS_A_STATEMENT], "value": value}
                 selection = _selection(database, of_others, own)
+                _erase_verdicts(database, selection["trace_ids"])
                 shadows = _ids(database, _SHADOWS, selection)
                 for at in range(0, len(shadows), _IDS_A_STATEMENT):
                     copies = {"trace_ids": shadows[at : at + _IDS_A_STATEMENT], "kept": []}
@@ -114,6 +115,14 @@ def _erase_spans(
         database.upkeep.execute(f"ALTER TABLE spans DELETE IN PARTITION ID '{day}' WHERE {listed}", selection)
     erased.traces += found["traces"]
     erased.spans += found["spans"]
+
+
+def _erase_verdicts(database: Database, trace_ids: list[str]) -> None:
+    """Even of a run that is partly kept, since a judge may have quoted any of it."""
+    for table in ("verdicts", "reasonings"):
+        sql = f"SELECT DISTINCT toString(toYYYYMMDD(start_time)) AS id FROM {table} WHERE trace_id IN {TRACES}"
+        for day in _ids(database, sql, {"trace_ids": trace_ids}):
+            _delete(database, table, int(day), "trace_id", trace_ids)
 
 
 def _ids(database: Database, sql: str, parameters: dict[str, Any]) -> list[str]:

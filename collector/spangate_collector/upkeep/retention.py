@@ -6,6 +6,7 @@ from spangate_collector.config import Retention
 from spangate_collector.store.database import Database
 
 _TIMES = {"spans": "start_time", "events": "time", "contents": "day"}
+_TIMES |= dict.fromkeys(("verdicts", "reasonings"), "start_time")
 
 
 def _kept(column: str, condition: str) -> str:
@@ -45,7 +46,8 @@ def apply_retention(database: Database, retention: Retention) -> None:
                     database.upkeep.execute(
                         f"ALTER TABLE {table} UPDATE {changes} IN PARTITION ID '{day}' WHERE {unexpired}"
                     )
-        _drop_days(database, "contents", retention.content_days)
+        for table in ("contents", "reasonings"):
+            _drop_days(database, table, retention.content_days)
 
 
 def _drop_days(database: Database, table: str, days: int) -> None:

@@ -16,6 +16,19 @@ from spangate.models._alerts import (
 )
 from spangate.models._base import Model, Moment, Period, Text
 from spangate.models._finished import FinishedQuery, FinishedRun, FinishedRuns
+from spangate.models._judges import (
+    Backfill,
+    Backfilled,
+    JudgeDetail,
+    Judges,
+    JudgeSummary,
+    LiveJudge,
+    RunFilters,
+    Sampling,
+    SignalSettings,
+    Spending,
+    Suspicion,
+)
 from spangate.models._metrics import (
     CallMetrics,
     Change,
@@ -74,6 +87,7 @@ from spangate.models._traces import (
     Usage,
     UsageQuery,
 )
+from spangate.models._verdicts import JudgeKind, LiveVerdict, VerdictQuery, Verdicts, VerdictState
 
 __all__ = [
     "Alert",
@@ -81,6 +95,8 @@ __all__ = [
     "AlertQuery",
     "AlertState",
     "Alerts",
+    "Backfill",
+    "Backfilled",
     "CallMetrics",
     "Cause",
     "Change",
@@ -100,8 +116,14 @@ __all__ = [
     "Group",
     "GroupBy",
     "Intake",
+    "JudgeDetail",
+    "JudgeKind",
+    "JudgeSummary",
+    "Judges",
     "Kind",
     "LatencyMetrics",
+    "LiveJudge",
+    "LiveVerdict",
     "Message",
     "Metrics",
     "MetricsQuery",
@@ -115,13 +137,17 @@ __all__ = [
     "Repricing",
     "Run",
     "RunFigures",
+    "RunFilters",
     "RunMetrics",
     "RunSample",
+    "Sampling",
     "Score",
     "Session",
     "Sight",
     "Sighting",
+    "SignalSettings",
     "Span",
+    "Spending",
     "Split",
     "Stamp",
     "StampChange",
@@ -132,6 +158,7 @@ __all__ = [
     "SuiteRun",
     "SuiteRunDetail",
     "SuiteRuns",
+    "Suspicion",
     "Text",
     "ToolCall",
     "ToolMetrics",
@@ -145,4 +172,7 @@ __all__ = [
     "Usage",
     "UsageQuery",
     "VariantTally",
+    "VerdictQuery",
+    "VerdictState",
+    "Verdicts",
 ]

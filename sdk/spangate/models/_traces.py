@@ -226,7 +226,7 @@ class TraceQuery(Period):
     source: Text | None = None
     """`production`, or `offline` for a suite's trials."""
     poor_score: bool = False
-    """It has a score that is under 0.5, is a word, or has "down" in its name."""
+    """It has a score that is under 0.5, is a word, or has "down" in its name; or a signal such as `escalated`."""
     search: Text | None = None
     """Text in the content, a span's name or an error, in any case; or a trace id."""
     limit: int = Field(default=50, ge=1, le=1000)
