@@ -57,7 +57,7 @@ def capped(
 
 def as_json(findings: Any, **more: Any) -> str:
     fields = vars(findings) if dataclasses.is_dataclass(findings) else findings
-    return orjson.dumps({**fields, **more}).decode()
+    return orjson.dumps({**fields, **more}, default=lambda model: model.model_dump(mode="json")).decode()
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -38,6 +38,23 @@ def written(form: Callable[[float], str], value: float | None, interval: Interva
     return form(value) + (f" ({form(interval[0])} to {form(interval[1])})" if interval else "")
 
 
+def change_of(form: str, value: float | None, interval: Interval | None = None) -> str:
+    """In points for a `rate`, and otherwise as a share."""
+    shown = UNKNOWN if value is None else f"{signed_points(value)} points" if form == "rate" else signed_percent(value)
+    return f"{shown} ({span_of(form, interval)})" if interval else shown
+
+
+def span_of(form: str, interval: Interval) -> str:
+    if interval == (-1, math.inf):
+        return "too wide to say"
+    low, high = map(signed_points if form == "rate" else signed_percent, interval)
+    return f"{low} to {high}" if math.isfinite(interval[1]) else f"{low} or more"
+
+
+def margin_of(form: str, margin: float) -> str:
+    return f"{100 * margin:.4g}{' points' if form == 'rate' else '%'}"
+
+
 def trace(trace_id: str | None, collector: str | None) -> str | Link:
     if trace_id and collector:
         return Link(trace_id[:8], f"{collector.rstrip('/')}/traces/{quote(trace_id, safe='')}")
