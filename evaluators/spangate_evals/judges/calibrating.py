@@ -2,10 +2,10 @@
 
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from spangate_evals.errors import EvalError, some
 from spangate_evals.hashing import file_fingerprint
@@ -13,8 +13,8 @@ from spangate_evals.judges.batch import Batch, OnProgress, Spend
 from spangate_evals.judges.cache import Current
 from spangate_evals.judges.calibration import calibrate, label_objections
 from spangate_evals.judges.definition import Judge
-from spangate_evals.judges.findings import Calibration, Rated, Value
-from spangate_evals.judges.licence import licence_json, licence_of, read_licence, relative
+from spangate_evals.judges.findings import Calibration, Rated, Scale, Value
+from spangate_evals.judges.licence import Licence, licence_json, licence_of, read_licence, relative
 from spangate_evals.judges.prompt import Item, as_text, why_uncached
 from spangate_evals.judges.verdicts import Asker, Verdict
 from spangate_evals.labels.cells import is_blank, score_in
@@ -36,6 +36,8 @@ class Calibrated:
     left_out: dict[str, int]
     licence: Path | None = None
     """Where it was written. A refusal writes nothing."""
+    is_stored: bool = False
+    """In a collector."""
     resolved_model: str | None = None
     spend: Spend | None = None
     uncached: str | None = None
@@ -69,52 +71,71 @@ def calibrate_columns(
     return _recorded(done, done.judge, path, out, None) if out else done
 
 
-def calibrate_judge(
-    source: str | Path,
-    layout: Layout,
-    judge: Judge,
-    out: Path | None = None,
-    *,
-    recheck_model: bool = False,
-    concurrency: int = 8,
-    max_spend_usd: float | None = None,
-    pricer: Pricer | None = None,
-    on_progress: OnProgress | None = None,
-) -> Calibrated:
-    """Asks the judge about each labelled item, and writes its licence. Labels that would be refused cost nothing.
+class Asking(TypedDict, total=False):
+    recheck_model: bool
+    """Buy one verdict again, to learn which model answers now."""
+    concurrency: int
+    max_spend_usd: float | None
+    pricer: Pricer | None
+    on_progress: OnProgress | None
 
-    `recheck_model` buys one verdict again, to learn which model answers now.
-    """
+
+def calibrate_judge(
+    source: str | Path, layout: Layout, judge: Judge, out: Path | None = None, **asking: Unpack[Asking]
+) -> Calibrated:
+    """Asks the judge about each labelled item, and writes its licence."""
     path, out = Path(source), out or judge.licence_path
-    _check_replaceable(out, judge.name)
+    check_replaceable(out, judge.name)
     labelled = read_labelled(path, layout, (), [*judge.material, *["output_2"] * judge.is_pairwise])
     meaning, entries = _meaning_for(judge, path, layout, labelled), labelled.entries
     unjudged = [_rated(entry, meaning, None, None, "not judged", None) for entry in entries]
-    found = calibrate(unjudged, provenance=labelled.provenance, scale=meaning.scale)
-    done = Calibrated(judge=judge.name, calibration=found, left_out=labelled.left_out)
+    materials = [entry.values for entry in entries]
+    done = asked(Asker(judge), unjudged, materials, labelled.provenance, meaning.scale, **asking)
+    return _recorded(replace(done, left_out=labelled.left_out), judge, path, out, _command(path, layout, judge, out))
+
+
+def asked(
+    asker: Asker,
+    unjudged: Sequence[Rated],
+    materials: Sequence[Mapping[str, Any]],
+    provenance: str,
+    scale: Scale | None,
+    **asking: Unpack[Asking],
+) -> Calibrated:
+    """The calibration on the judge's verdicts, bought now. Labels that would be refused cost nothing."""
+    judge, found = asker.judge, calibrate(unjudged, provenance=provenance, scale=scale)
+    done = Calibrated(judge=judge.name, calibration=found, left_out={})
     if objections := label_objections(found):
         return replace(done, calibration=replace(found, reasons=objections))
 
-    items = [Item(**{name: entry.values[name] for name in judge.material}) for entry in entries]
-    seconds = [entry.values.get("output_2") for entry in entries]
-    asker, began = Asker(judge), time.time()
-    batch = Batch(asker, concurrency=concurrency, max_spend_usd=max_spend_usd, pricer=pricer)
+    items = [Item(**{name: values[name] for name in judge.material}) for values in materials]
+    seconds = [values.get("output_2") for values in materials]
+    began, limit = time.time(), asking.get("max_spend_usd")
+    batch = Batch(asker, concurrency=asking.get("concurrency", 8), max_spend_usd=limit, pricer=asking.get("pricer"))
     asker.current = Current(None, began)
-    for item, second in zip(items, seconds, strict=True) if recheck_model else ():
+    for item, second in zip(items, seconds, strict=True) if asking.get("recheck_model") else ():
         if batch.verdicts([item], [second])[0].models:
             break
     asker.current = Current(asker.cache.latest_model(asker.key), began)
-    verdicts = batch.verdicts(items, seconds, on_progress)
-    rated = [_judged(entry, meaning, verdict, judge) for entry, verdict in zip(entries, verdicts, strict=True)]
-    found = calibrate(rated, provenance=labelled.provenance, scale=meaning.scale)
+    verdicts = batch.verdicts(items, seconds, asking.get("on_progress"))
+    rated = [_judged(*each, judge, scale) for each in zip(unjudged, materials, verdicts, strict=True)]
+    found = calibrate(rated, provenance=provenance, scale=scale)
     models = sorted({model for verdict in verdicts for model in verdict.models})
     if len(models) > 1:
         found = found.refused(
             f"{some(models)} each gave verdicts, and a licence is for one model; run this again, or name one"
         )
     resolved = models[0] if len(models) == 1 else None
-    done = replace(done, calibration=found, resolved_model=resolved, spend=batch.spend, uncached=why_uncached(judge))
-    return _recorded(done, judge, path, out, _command(path, layout, judge, out))
+    return replace(done, calibration=found, resolved_model=resolved, spend=batch.spend, uncached=why_uncached(judge))
+
+
+def write_licence(licence: Licence, out: Path) -> None:
+    check_replaceable(out, licence.judge)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(out, [licence_json(licence)])
+    except OSError as error:
+        raise EvalError(f"cannot write {out}: {error.strerror}") from None
 
 
 def _meaning(path: Path, layout: Layout, labelled: Labelled, verdicts: Sequence[str | None]) -> Meaning:
@@ -140,12 +161,13 @@ def _rated(entry: Entry, meaning: Meaning, judge: Value | None, swapped: Value |
     return Rated(humans, judge, swapped, why, entry.probability, lengths)
 
 
-def _judged(entry: Entry, meaning: Meaning, verdict: Verdict, judge: Judge) -> Rated:
+def _judged(one: Rated, values: Mapping[str, Any], verdict: Verdict, judge: Judge, scale: Scale | None) -> Rated:
     if judge.is_pairwise:
-        lengths = tuple(len(as_text(entry.values[name])) for name in ("output", "output_2"))
-        return _rated(entry, meaning, *verdict.orders, verdict.word, lengths)
-    said = float(*verdict.levels.values()) if meaning.scale and verdict.levels else verdict.passed
-    return _rated(entry, meaning, said, None, verdict.word, None)
+        lengths = len(as_text(values["output"])), len(as_text(values["output_2"]))
+        given, swapped = verdict.orders
+        return one._replace(judge=given, swapped=swapped, why_unscored=verdict.word, lengths=lengths)
+    said = float(*verdict.levels.values()) if scale and verdict.levels else verdict.passed
+    return one._replace(judge=said, why_unscored=verdict.word)
 
 
 def _why_unscored(cell: str | None) -> str:
@@ -153,7 +175,7 @@ def _why_unscored(cell: str | None) -> str:
     return "missing" if is_blank(cell) else word if word in ("truncated", "refused") else "invalid"
 
 
-def _check_replaceable(out: Path, name: str) -> None:
+def check_replaceable(out: Path, name: str) -> None:
     try:
         old = read_licence(out)
     except EvalError as error:
@@ -165,16 +187,11 @@ def _check_replaceable(out: Path, name: str) -> None:
 def _recorded(done: Calibrated, judge: Judge | str, labels: Path, out: Path, command: str | None) -> Calibrated:
     if done.calibration.verdict == "refused":
         return done
-    _check_replaceable(out, done.judge)
     fingerprint = file_fingerprint(labels)
     licence = licence_of(
         judge, done.calibration, resolved_model=done.resolved_model, labels=fingerprint, command=command
     )
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, [licence_json(replace(licence, labels_file=relative(labels, out.parent)))])
-    except OSError as error:
-        raise EvalError(f"cannot write {out}: {error.strerror}") from None
+    write_licence(replace(licence, labels_file=relative(labels, out.parent)), out)
     return replace(done, licence=out)
 
 

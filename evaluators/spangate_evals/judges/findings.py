@@ -9,6 +9,7 @@ from spangate_evals.stats.rates import Interval
 KAPPA_BAR = 0.6
 RECALL_BAR = 0.8
 INDEPENDENT = "independent"
+SIMULATED = "simulated"
 UNKNOWN = "unknown"
 
 Kind = Literal["pass-fail", "ordinal", "pairwise"]

@@ -1,15 +1,17 @@
 """The pass rate that may be shown for a judge's verdicts on one variant and period."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Unpack
+
+import numpy as np
 
 from spangate_evals.errors import counted
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.licence import Licence
-from spangate_evals.judges.standing import LEAST_LABELS, standing_of
+from spangate_evals.judges.standing import LEAST_LABELS, Circumstances, standing_of
 from spangate_evals.policy import MAX_MISSING
-from spangate_evals.stats.corrected import Observation, corrected_rate
+from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.corrected import Observations, corrected_rate, rows_of, standing_in
 from spangate_evals.stats.rates import Interval
 
 
@@ -19,6 +21,8 @@ class JudgedRate:
     """A licensed judge's interval is of its own pass rate, and does not allow for its bias."""
     rate: float | None = None
     rate_ci: Interval | None = None
+    effective: float | None = None
+    """How many labels, on an even sample and with no judge, would say as much."""
     refusal: str | None = None
     items: int
     unscored: int
@@ -28,36 +32,43 @@ class JudgedRate:
 
 
 def judged_rate(
-    judge: Judge,
-    licence: Licence | None,
-    observations: Sequence[Observation],
-    *,
-    models: Collection[str] = (),
-    labels: str | None = None,
+    judge: Judge, licence: Licence | None, observations: Observations, **circumstances: Unpack[Circumstances]
 ) -> JudgedRate:
-    """`models` and `labels` are as for `standing_of`."""
-    labelled = sum(one.human is not None for one in observations)
-    unscored = [one for one in observations if one.judge is None]
-    rate = corrected_rate(observations) if labelled else None
-    needed = max(LEAST_LABELS - labelled, 0)
+    """The keywords are those of `standing_of`."""
+    rows = rows_of(observations)
+    found = _counts(rows)
+    rate = corrected_rate(rows) if found.labels else None
+    needed = max(LEAST_LABELS - found.labels, 0)
     cure = f"label {counted(needed, 'more item')} at random"
-    if is_lopsided := rate is not None and rate.unrepresented > MAX_MISSING:
-        needed, cure = max(needed, 1), "label some of the items that were least likely to be sampled, which have none"
-    found = JudgedRate(items=len(observations), unscored=len(unscored), labels=labelled, labels_needed=needed)
-    standing = standing_of(judge, licence, models=models, labels=labels, random_labels=0 if is_lopsided else labelled)
+    if is_lopsided := rate is not None and max(rate.unrepresented, rate.skipped) > MAX_MISSING:
+        if not needed:
+            cure = "label some of the newest items or those least likely to be sampled, which have none"
+        if not needed and rate and rate.skipped > MAX_MISSING:
+            cure = f"label the items that were drawn and not labelled, which stand for {rate.skipped:.0%} of them all"
+        needed = max(needed, 1)
+    found = replace(found, labels_needed=needed)
+    standing = standing_of(judge, licence, random_labels=0 if is_lopsided else found.labels, **circumstances)
     if standing.use == "none":
         return replace(found, refusal=f"{standing.objection}; or {cure}")
-    if not observations:
-        return replace(found, refusal="nothing was judged")
     if standing.use == "licensed":
-        if _weight(unscored) > (MAX_MISSING + 1e-9) * _weight(observations):
-            problem = f"{len(unscored):,} of {counted(len(observations), 'verdict')} are unscored"
-            return replace(found, refusal=f"{problem}, and they stand for more than {MAX_MISSING:.0%} of the items")
-        # A licensed judge stands in for the people.
-        rate = corrected_rate([Observation(None, one.judge, one.probability) for one in observations])
+        own = uncorrected_rate(rows)
+        return replace(own, basis="none" if own.refusal else "licensed", labels_needed=needed)
     assert rate is not None
-    return replace(found, basis=standing.use, rate=rate.rate, rate_ci=rate.rate_ci)
+    return replace(found, basis="corrected", rate=rate.rate, rate_ci=rate.rate_ci, effective=rate.effective_labels)
 
 
-def _weight(observations: Sequence[Observation]) -> float:
-    return sum(1 / one.probability for one in observations)
+def uncorrected_rate(rows: Floats) -> JudgedRate:
+    """Of verdicts that may be taken as they are, such as a code grader's. It leaves `basis` to the caller."""
+    found, weights = _counts(rows), 1 / rows[:, 2]
+    if not found.items:
+        return replace(found, refusal="nothing was judged")
+    if weights @ np.isnan(rows[:, 0]) > (MAX_MISSING + 1e-9) * weights.sum():
+        problem = f"{found.unscored:,} of {counted(found.items, 'verdict')} are unscored"
+        return replace(found, refusal=f"{problem}, and they stand for more than {MAX_MISSING:.0%} of the items")
+    rate = corrected_rate(standing_in(rows))
+    return replace(found, rate=rate.rate, rate_ci=rate.rate_ci, effective=rate.effective_labels)
+
+
+def _counts(rows: Floats) -> JudgedRate:
+    unscored, unlabelled = np.isnan(rows[:, :2]).sum(0).tolist()
+    return JudgedRate(items=len(rows), unscored=unscored, labels=len(rows) - unlabelled, labels_needed=0)

@@ -1,12 +1,12 @@
 """The one rule for whether a judge's number may be used."""
 
 import re
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple, TypedDict
 
 from spangate_evals.errors import some
 from spangate_evals.judges.definition import Judge
-from spangate_evals.judges.findings import INDEPENDENT, against_bars
+from spangate_evals.judges.findings import INDEPENDENT, SIMULATED, against_bars
 from spangate_evals.judges.licence import Licence
 from spangate_evals.judges.prompt import binding_of
 
@@ -32,6 +32,16 @@ class Standing(NamedTuple):
     """For `none`: why, and the way forward."""
 
 
+class Circumstances(TypedDict, total=False):
+    """What `standing_of` may be told, besides the number of labels."""
+
+    models: Collection[str]
+    labels: str | None
+    sides: Sequence[Collection[str]] | None
+    command: str | None
+    is_demo: bool
+
+
 def standing_of(
     judge: Judge,
     licence: Licence | None,
@@ -39,8 +49,10 @@ def standing_of(
     models: Collection[str] = (),
     labels: str | None = None,
     random_labels: int = 0,
-    sides: tuple[Collection[str], Collection[str]] | None = None,
+    sides: Sequence[Collection[str]] | None = None,
     source: str = "JUDGE",
+    command: str | None = None,
+    is_demo: bool = False,
 ) -> Standing:
     """Every figure that rests on a judge goes by this.
 
@@ -51,10 +63,12 @@ def standing_of(
             independent label.
         sides: for a comparison, the models that wrote each side's outputs.
         source: where the judge is defined, for the words on how to earn a licence.
+        command: those words, where the labels are not in a file.
+        is_demo: a licence from simulated labels holds. No setting or option leads here, only `spangate demo`.
     """
     if random_labels >= LEAST_LABELS:
         return Standing("corrected")
-    command = f"spangate calibrate LABELS --human COLUMN --judge {source} --provenance independent"
+    command = command or f"spangate calibrate LABELS --human COLUMN --judge {source} --provenance independent"
     if licence is None:
         return _none(judge, "has no licence", f"earn one with: {command}")
     if not licence.binding:
@@ -68,7 +82,10 @@ def standing_of(
     verdict = (
         against_bars(found.kind, found.kappa_ci, found.fail_recall_ci) if found.verdict == "licensed" else found.verdict
     )
-    if verdict != "licensed" or found.provenance != INDEPENDENT:
+    if found.provenance != INDEPENDENT and not (is_demo and found.provenance == SIMULATED):
+        problem = f"is not licensed: its labels were {found.provenance}, and not {INDEPENDENT}"
+        return _none(judge, problem, f"have people label, and then: {command}")
+    if verdict != "licensed":
         cure = "add labels" if verdict == "undecided" else "mend the rubric or the model"
         return _none(
             judge, f"is not licensed but {verdict}: {'; '.join(found.reasons)}", f"{cure}, and then: {command}"

@@ -180,7 +180,11 @@ def human_scores(labels: Iterable[Label], *, pass_at: float = 1) -> dict[str, fl
     for one in labels:
         if (one.provenance, one.drawn) == (INDEPENDENT, RANDOM) and isinstance(one.label, int | float):
             votes[one.item].append(one.label if isinstance(one.label, bool) else one.label >= pass_at)
-    return {item: 0.5 if (share := fmean(given)) == 0.5 else float(share > 0.5) for item, given in votes.items()}
+    return {item: majority_score(fmean(given)) for item, given in votes.items()}
+
+
+def majority_score(share_passing: float) -> float:
+    return 0.5 if share_passing == 0.5 else float(share_passing > 0.5)
 
 
 def _value(cell: str | None) -> Value | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from spangate_evals.errors import counted, some
 from spangate_evals.judges.calibrating import Calibrated
-from spangate_evals.judges.findings import KAPPA_BAR, RECALL_BAR, Calibration, Orders
+from spangate_evals.judges.findings import KAPPA_BAR, RECALL_BAR, SIMULATED, Calibration, Orders
 from spangate_evals.reports.document import Block, Bullets, Heading, Table, capped
 from spangate_evals.reports.figures import dollars, percent, signed_points, written
 from spangate_evals.stats.rates import Interval
@@ -73,7 +73,11 @@ def _notes(done: Calibrated) -> list[str]:
         )
     if done.uncached:
         notes.append(f"{done.uncached[0].upper()}{done.uncached[1:]}.")
+    if found.provenance == SIMULATED and found.verdict != "refused":
+        notes.append("The labels are simulated, so this holds only in the demo.")
+    if done.is_stored:
+        notes.append("The finding is in the store." + " Add --out FILE for one to commit." * (not done.licence))
     if done.licence:
-        use = "Commit it." if spend else "It is bound to no definition, so no gate accepts it."
+        use = "Commit it." if spend or done.is_stored else "It is bound to no definition, so no gate accepts it."
         notes.append(f"The finding is in {done.licence}. {use}")
     return notes

@@ -1,0 +1,142 @@
+"""The runs that a score's figures and queues rest on. The statistics are the evaluators', so these give rows."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from spangate.models import OutcomeQuery, QueueQuery, TraceDetail
+from spangate_collector.queries.labels import LabelStore
+from spangate_collector.queries.metrics import call_of, scope_of
+from spangate_collector.queries.spans import read_trace
+
+MAX_SCORED_RUNS = 1_000_000
+
+# A run that has only just been drawn for its judge is not yet unscored.
+_SAMPLE = """
+    judge = {name:String} AND start_time >= toDateTime({since:Int64}) AND start_time < toDateTime({until:Int64})
+    AND {service:String} IN ('', service) AND {variant:String} IN ('', variant)
+    AND (state != 'waiting' OR updated_at < now() - INTERVAL 5 MINUTE)
+"""
+_DRAWN = "SELECT trace_id FROM label_draws WHERE name = {name:String}"
+_LABELLED = "SELECT trace_id FROM labels WHERE name = {name:String}"
+# Exponential with rate 1 / probability, so the lowest places are a sample in proportion to that, wherever it stops
+# (Efraimidis and Spirakis, 2006). The hash has nothing to do with the one that sampled the run.
+_PLACE = "-log((bitShiftRight(sipHash64('label', trace_id), 11) + 1) / exp2(53)) * probability"
+_COST = "finished.cost_usd + ifNull(signals.reported_usd, 0)"
+
+
+class QualityStore(LabelStore):
+    def trace(self, trace_id: str) -> TraceDetail | None:
+        return read_trace(self._database, trace_id, content=True)
+
+    def undrawn(self, query: QueueQuery) -> list[tuple[str, float]]:
+        """The first two runs of the random queue, with their places."""
+        sql = f"""
+            SELECT lower(hex(trace_id)) AS item, {_PLACE} AS place FROM sampled_runs
+            WHERE {_SAMPLE} AND trace_id NOT IN ({_DRAWN}) ORDER BY place LIMIT 2
+        """
+        return [(row["item"].decode(), row["place"]) for row in self._database.rows(sql, _sample(query.name, query))]
+
+    def most_suspicious(self, query: QueueQuery) -> str | None:
+        """Of the runs that no one has labelled, and that this rater has not skipped."""
+        sql = f"""
+            SELECT lower(hex(trace_id)) AS item FROM sampled_runs
+            WHERE {_SAMPLE} AND trace_id NOT IN ({_DRAWN}) AND trace_id NOT IN (
+                SELECT trace_id FROM labels FINAL
+                WHERE name = {{name:String}} AND NOT is_withdrawn AND (label != 'null' OR rater = {{rater:String}})
+            )
+            ORDER BY 2 * ifNull(NOT passed, 0) + (sampled_for != 'random') + (state = 'unscored') DESC, start_time DESC
+            LIMIT 1
+        """
+        rows = self._database.rows(sql, _sample(query.name, query) | {"rater": query.rater})
+        return rows[0]["item"].decode() if rows else None
+
+    def is_sampled(self, name: str, item: str) -> bool:
+        sql = (
+            "SELECT 1 FROM verdicts WHERE judge = {name:String} AND trace_id = toFixedString(unhex({item:String}), 16)"
+        )
+        return bool(self._database.rows(sql, {"name": name, "item": item}))
+
+    def labelled_runs(self, name: str) -> dict[str, dict[str, Any]]:
+        """By item, the verdict on each run that was drawn or labelled, at any time."""
+        sql = f"""
+            SELECT lower(hex(trace_id)) AS item, toUnixTimestamp64Micro(start_time) AS start_us, service, variant,
+                toUnixTimestamp64Micro(updated_at) AS updated_us, probability, binding, model, state, reason, passed,
+                scores
+            FROM sampled_runs WHERE judge = {{name:String}} AND trace_id IN ({_DRAWN} UNION ALL {_LABELLED})
+        """
+        rows = _as_text(self._database.table(sql, {"name": name})).to_pylist()
+        return {row["item"]: row for row in rows}
+
+    def sampled(self, query: OutcomeQuery, *, costs: bool) -> pa.Table:
+        """A row for each run that was sampled for a judge. `item` is empty unless it was drawn or labelled."""
+        parameters = _sample(query.score, query)
+        sql = f"""
+            SELECT trace_id, toUnixTimestamp64Micro(start_time) AS start_us,
+                toUnixTimestamp64Micro(updated_at) AS updated_us, service, variant, {query.by} AS key, probability,
+                toFloat64(passed) AS passed, binding, model,
+                cityHash64(if(session_id = '', toString(trace_id), session_id)) AS unit,
+                if(trace_id IN ({_DRAWN} UNION ALL {_LABELLED}), lower(hex(trace_id)), '') AS item
+            FROM sampled_runs WHERE {_SAMPLE}
+        """
+        if costs:
+            runs = _of_runs(query) | {"by": "", "score": "", "variants": "*"}
+            parameters |= runs
+            sql = f"""
+                SELECT sample.* EXCEPT trace_id, {_COST} AS cost FROM ({sql}) AS sample
+                LEFT JOIN (
+                    SELECT trace_id, cost_usd FROM {call_of("runs", runs)}
+                    WHERE trace_id IN (SELECT trace_id FROM verdicts WHERE {_SAMPLE})
+                ) AS finished ON finished.trace_id = sample.trace_id
+                LEFT JOIN run_signals(since = {{since:Int64}}) AS signals ON signals.trace_id = sample.trace_id
+            """
+        else:
+            sql = f"SELECT * EXCEPT trace_id, CAST(NULL, 'Nullable(Float64)') AS cost FROM ({sql})"
+        return _as_text(self._database.table(sql, parameters))
+
+    def scored(self, query: OutcomeQuery) -> pa.Table:
+        """The same columns, for the runs that have a score from feedback. Past the limit, a random part of them."""
+        runs = _of_runs(query)
+        sql = f"""
+            SELECT toUnixTimestamp64Micro(started_at) AS start_us, start_us AS updated_us, '' AS service,
+                '' AS variant, key, 1.0 AS probability, toFloat64(succeeded) AS passed, '' AS binding, '' AS model,
+                unit_hash AS unit, '' AS item, {_COST} AS cost
+            FROM {call_of("runs", runs)} AS finished
+            LEFT JOIN run_signals(since = {{since:Int64}}) AS signals USING (trace_id)
+            WHERE succeeded IS NOT NULL ORDER BY unit_hash LIMIT {MAX_SCORED_RUNS}
+        """
+        return _as_text(self._database.table(sql, runs))
+
+    def models_by_key(self, query: OutcomeQuery) -> dict[str, list[str]]:
+        calls = {name: value for name, value in _of_runs(query).items() if name != "score"}
+        sql = f"""
+            SELECT label, groupUniqArray(100)(toString(model)) AS used FROM {call_of("production", calls)}
+            WHERE kind = 'model' AND operation != 'embeddings' AND in_services AND in_variants GROUP BY label
+        """
+        rows = self._database.rows(sql, calls)
+        return {row["label"].decode(): [model.decode() for model in row["used"]] for row in rows}
+
+    def publish(self, score: str, periods: Sequence[str], body: bytes) -> None:
+        """Replaces what Grafana shows."""
+        rows = [{"score": score, "period": one, "computed_at": datetime.now(UTC), "body": body} for one in periods]
+        self._database.upkeep.insert("outcome_reports", pa.Table.from_pylist(rows))
+
+    def published(self) -> list[str]:
+        sql = "SELECT DISTINCT score FROM outcome_reports FINAL WHERE body != '[]'"
+        return [row["score"].decode() for row in self._database.upkeep.rows(sql)]
+
+
+def _sample(name: str, query: OutcomeQuery | QueueQuery) -> dict[str, Any]:
+    return scope_of(query) | {"name": name, "service": query.service or "", "variant": query.variant or ""}
+
+
+def _of_runs(query: OutcomeQuery) -> dict[str, Any]:
+    variants = query.variant.encode().hex() if query.variant else "*"
+    return scope_of(query) | {"models": "*", "variants": variants, "by": query.by, "score": query.score.encode().hex()}
+
+
+def _as_text(table: pa.Table) -> pa.Table:
+    types = {field.name: pa.string() if pa.types.is_binary(field.type) else field.type for field in table.schema}
+    return table.cast(pa.schema(types))

@@ -1,0 +1,56 @@
+"""Labels on their way into the store and out of it, as the collector sees that."""
+
+import io
+from collections.abc import Iterator
+
+import orjson
+
+from spangate.models import LabelQuery, Labels, StoredLabel
+from spangate_evals.errors import EvalError
+from spangate_evals.labels.files import Label, write_to
+from spangate_evals.quality.licensing import weighted_labels
+from spangate_evals.quality.queues import material_of
+from spangate_evals.quality.setup import Quality
+
+_PAGE, _PAGE_WITH_CONTENT = 10_000, 200
+
+
+def page_of(quality: Quality, query: LabelQuery) -> Labels:
+    """In order of item and rater."""
+    try:
+        after = [str(part) for part in orjson.loads(query.cursor or "[]")]
+    except (orjson.JSONDecodeError, TypeError):
+        raise EvalError("the cursor is not one that this API gave; pass `next_cursor` unchanged") from None
+    rest = [one for one in _all(quality, query.name) if [one.item, one.rater] > after]
+    page = rest[: _PAGE_WITH_CONTENT if query.content else _PAGE]
+    cursor = orjson.dumps([page[-1].item, page[-1].rater]).decode() if len(page) < len(rest) else None
+    return Labels(labels=list(_with_content(quality, query.name, page)) if query.content else page, next_cursor=cursor)
+
+
+def file_of(quality: Quality, query: LabelQuery, *, as_csv: bool) -> str:
+    labels = _all(quality, query.name)
+    if query.content:
+        labels = list(_with_content(quality, query.name, labels))
+    # Without the byte order mark, Excel misreads UTF-8.
+    file = io.StringIO(newline="")
+    file.write("\ufeff" * as_csv)
+    write_to(file, list(map(as_row, labels)), as_csv=as_csv)
+    return file.getvalue()
+
+
+def as_row(label: StoredLabel) -> Label:
+    return Label(**label.model_dump(exclude={"weight"}))
+
+
+def _all(quality: Quality, name: str) -> list[StoredLabel]:
+    labels = weighted_labels(quality, name, quality.store.labelled_runs(name))
+    return sorted(labels, key=lambda one: (one.item, one.rater))
+
+
+def _with_content(quality: Quality, name: str, labels: list[StoredLabel]) -> Iterator[StoredLabel]:
+    """A run's content is read from its trace, so that erasure and retention reach it."""
+    item, material = None, {}
+    for one in quality.store.with_content(name, labels):
+        if one.output is None and one.item != item:
+            item, material = one.item, material_of(quality, one.item)
+        yield one.model_copy(update=material) if one.output is None else one

@@ -1,0 +1,158 @@
+"""Importing, exporting and calibrating on a collector's labels, through its API."""
+
+import itertools
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from spangate import Client, ClientError
+from spangate.models import LabelsSaved, StoredCalibration, StoredLabel
+from spangate.recording import plain
+from spangate_evals.errors import EvalError, no_such
+from spangate_evals.hashing import fingerprint
+from spangate_evals.judges.cache import cache_for
+from spangate_evals.judges.calibrating import (
+    Asking,
+    Calibrated,
+    asked,
+    calibrate_columns,
+    check_replaceable,
+    write_licence,
+)
+from spangate_evals.judges.definition import Judge
+from spangate_evals.judges.findings import Calibration
+from spangate_evals.judges.licence import Licence, licence_json, parse_licence
+from spangate_evals.judges.prompt import binding_of
+from spangate_evals.judges.verdicts import Asker
+from spangate_evals.labels.files import Label, write_labels
+from spangate_evals.labels.table import Layout
+from spangate_evals.quality.exchange import as_row
+from spangate_evals.quality.licensing import label_set
+from spangate_evals.quality.values import scale_of
+
+_REQUEST_BYTES = 8 << 20
+_MOST_LABEL_BYTES = 16 << 20
+
+
+def import_labels(client: Client, rows: Sequence[Label], name: str | None) -> LabelsSaved:
+    """`name` is for rows that have none. Every row is checked before any is sent, and sending one again is harmless."""
+    labels = [_stored(row, row.name or name) for row in rows if row.label is not None]
+    if not labels:
+        raise EvalError("no row has a label")
+    for asked_name in {one.name for one in labels}:
+        own = [one for one in labels if one.name == asked_name]
+        # As in a calibration on a file, ones and zeros are passes and fails, and not the bottom of a scale.
+        if {0} <= {one.label for one in own} <= {0, 1}:
+            for one in own:
+                one.label = bool(one.label)
+    sizes = [len(one.model_dump_json().encode()) for one in labels]
+    if max(sizes) > _MOST_LABEL_BYTES:
+        raise EvalError(f"item {labels[sizes.index(max(sizes))].item!r} is over {_MOST_LABEL_BYTES >> 20} MiB")
+    numbered = zip(itertools.accumulate(sizes), labels, strict=True)
+    batches = itertools.groupby(numbered, lambda pair: pair[0] // _REQUEST_BYTES)
+    saved = [client.save_labels([one for _, one in batch]) for _, batch in batches]
+    return LabelsSaved(**{field: sum(getattr(one, field) for one in saved) for field in LabelsSaved.model_fields})
+
+
+def stored_labels(client: Client, name: str, *, content: bool) -> list[StoredLabel]:
+    def pages() -> Iterator[StoredLabel]:
+        cursor: str | None = ""
+        while cursor is not None:
+            page = client.labels(name, content=content, cursor=cursor or None)
+            yield from page.labels
+            cursor = page.next_cursor
+
+    if labels := list(pages()):
+        return labels
+    raise EvalError("in the store, " + no_such("label set", name, client.label_names()))
+
+
+def calibrate_name(client: Client, name: str, layout: Layout, out: Path | None) -> Calibrated:
+    """A judge that the collector runs, on its stored verdicts. Or else the verdicts that came with the labels."""
+    if out:
+        check_replaceable(out, name)
+    try:
+        return _finished(name, client.calibrate(name), out)
+    except ClientError as error:
+        if error.status != 404:
+            raise
+        rows = list(map(as_row, stored_labels(client, name, content=False)))
+        if all(one.verdict is None for one in rows):
+            raise EvalError(
+                f"the collector runs no judge named {name}, and its labels came with no verdicts; "
+                "give --judge the judge's definition, which is then asked"
+            ) from None
+    with tempfile.TemporaryDirectory() as folder:
+        write_labels(file := Path(folder, "labels.jsonl"), rows)
+        try:
+            done = calibrate_columns(file, replace(layout, human=["label"]), ["verdict"], out)
+        except EvalError as error:
+            raise EvalError(str(error).replace(str(file), f"the stored labels for {name}")) from None
+    return replace(done, judge=name)
+
+
+def calibrate_definition(client: Client, judge: Judge, out: Path | None, **asking: Unpack[Asking]) -> Calibrated:
+    """On the collector's verdicts, if it has one from this very definition for every label. Otherwise it is asked."""
+    if out:
+        check_replaceable(out, judge.name)
+    try:
+        if not asking.get("recheck_model"):
+            found = client.calibrate(judge.name, binding=fingerprint(binding_of(judge)))
+            if not any("judged" in why for why in found.left_out):
+                return _finished(judge.name, found, out)
+    except ClientError as error:
+        if error.status not in (404, 409):
+            raise
+    chosen = label_set(stored_labels(client, judge.name, content=True), judge)
+    materials = {item: _material(labels) for item, labels in chosen.items.items()}
+    for item in [item for item, material in materials.items() if material["output"] is None]:
+        chosen.left_out["with no output kept"] += 1
+        del chosen.items[item], materials[item]
+    if not materials:
+        raise EvalError(f"the store no longer has the output of any item that was labelled for {judge.name}")
+    # The cache on disk must not keep reasoning that quotes runs, which an erasure would miss.
+    asker = Asker(judge, cache=cache_for(judge.home, words=False))
+    done = asked(asker, chosen.unjudged(), list(materials.values()), chosen.provenance, scale_of(judge), **asking)
+    done = replace(done, calibration=chosen.checked(done.calibration), left_out=dict(+chosen.left_out))
+    command = shlex.join(["spangate", "calibrate", "--judge", judge.source or judge.name])
+    if licence := chosen.licence(judge, done.calibration, done.resolved_model, command):
+        client.save_licence(orjson.loads(licence_json(licence)))
+    return _written(done, licence, out)
+
+
+def _finished(name: str, stored: StoredCalibration, out: Path | None) -> Calibrated:
+    licence = parse_licence(orjson.dumps(stored.licence)) if stored.licence else None
+    found = TypeAdapter(Calibration).validate_python(stored.calibration)
+    model = licence.resolved_model if licence else None
+    done = Calibrated(judge=name, calibration=found, left_out=stored.left_out, resolved_model=model)
+    return _written(done, licence, out)
+
+
+def _written(done: Calibrated, licence: Licence | None, out: Path | None) -> Calibrated:
+    if licence and out:
+        write_licence(replace(licence, command=f"{licence.command} --out {shlex.quote(str(out))}"), out)
+    return replace(done, licence=out if licence else None, is_stored=licence is not None)
+
+
+def _material(labels: Sequence[StoredLabel]) -> dict[str, Any]:
+    """A file may give an item on one rater's row only."""
+    names = ("input", "expect", "passages", "tools", "output", "output_2")
+    return {name: next((value for one in labels if (value := getattr(one, name)) is not None), None) for name in names}
+
+
+def _stored(row: Label, name: str | None) -> StoredLabel:
+    if not name:
+        raise EvalError(f"item {row.item!r} has no name; say which judge these labels are for with --name")
+    try:
+        return StoredLabel(
+            **plain({key: value for key, value in vars(row).items() if value is not None}) | {"name": name}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise EvalError(f"item {row.item[:60]!r}: {first['loc'][0]}: {first['msg']}") from None
