@@ -1,12 +1,40 @@
 """The whole config file: the collector's settings, and those of what runs beside it."""
 
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 from pydantic_settings import SettingsConfigDict
 
-from spangate_collector.config import Config
+from spangate.models import SignalSettings
+from spangate.prices import PriceTable
+from spangate_collector.config import Config, load_config
+from spangate_collector.errors import CannotStart
 from spangate_evals.alerts import AlertSettings
+from spangate_evals.errors import EvalError
+from spangate_evals.online import OnlineJudges, reading_config
+
+
+def _switched(given: Any) -> Any:
+    """`signals: true` takes the defaults."""
+    return {} if given is True else None if given is False else given
 
 
 class Settings(Config):
     model_config = SettingsConfigDict(env_nested_delimiter="_", env_nested_max_split=1)
 
     alerts: AlertSettings = AlertSettings()
+    judges: OnlineJudges = []
+    signals: Annotated[SignalSettings | None, BeforeValidator(_switched)] = None
+
+
+def read_settings(path: Path | None) -> Settings:
+    """Raises `CannotStart`."""
+    with reading_config(path.parent if path else Path.cwd()):
+        settings = load_config(path, Settings)
+    try:
+        for judge in settings.judges:
+            judge.check(PriceTable(settings.prices))
+    except EvalError as error:
+        raise CannotStart(str(error)) from None
+    return settings

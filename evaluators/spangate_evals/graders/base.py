@@ -60,6 +60,10 @@ class Grader:
         return False
 
     @property
+    def reads_output(self) -> bool:
+        return True
+
+    @property
     def grades_failures(self) -> bool:
         """Whether it also looks at a run that crashed, timed out, was truncated or met an outage."""
         return self.safety

@@ -12,7 +12,14 @@ Limit = Annotated[float, Field(ge=0)]
 
 
 @dataclasses.dataclass(frozen=True)
-class _OnCalls(Grader):
+class _OnSteps(Grader):
+    @property
+    def reads_output(self) -> bool:
+        return False
+
+
+@dataclasses.dataclass(frozen=True)
+class _OnCalls(_OnSteps):
     tool: str | Annotated[list[str], Field(min_length=1)]
     arguments: dict[str, Any] | None = None
     """Only calls that have these arguments count."""
@@ -70,7 +77,7 @@ class MustNotCall(_OnCalls):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Budget(Grader):
+class _Budget(_OnSteps):
     limit: Limit
 
     def _within(self, used: float | None, unit: str, unknown: str | None) -> Grade:

@@ -16,6 +16,7 @@ from spangate_evals.errors import EvalError
 
 FORMAT = 1
 VARIABLE = "SPANGATE_VERDICT_DIR"
+WORDLESS_DAYS = 90
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -34,26 +35,47 @@ class Current(NamedTuple):
     since: float = 0.0
 
 
-class VerdictCache:
-    """Threads and processes may share one. It holds hashes of what was asked, and the replies, which may quote it."""
+class Replies:
+    """Keeps none: for a caller that has its own record of what was bought."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._using = folder, threading.Lock()
+    def reply(
+        self, judge: str, request: str, current: Current, buy: Callable[[], Reply], wordless: Callable[[Reply], str]
+    ) -> tuple[Reply, bool]:
+        """The reply, and whether it was bought just now."""
+        return buy(), True
+
+    def latest_model(self, judge: str) -> str | None:
+        return None
+
+
+class VerdictCache(Replies):
+    """Threads and processes may share one. It holds hashes of what was asked, and the replies, which may quote it.
+
+    Erasure and retention cannot reach it. So for production's content, give `words=False`: then only a reply's levels
+    are kept, in a file of their own, and for a limited time.
+    """
+
+    def __init__(self, folder: Path, *, words: bool = True) -> None:
+        self._folder, self._words, self._using = folder, words, threading.Lock()
         with self._explained():
             if not folder.exists():
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (folder / ".gitignore").write_text("*\n")
             with self._locked("schema"):
                 # Touching a database that this process has open would drop SQLite's locks on it.
-                if not (file := folder / "verdicts.sqlite").exists():
+                if not (file := folder / ("verdicts.sqlite" if words else "levels.sqlite")).exists():
                     file.touch(0o600)
                 self._database = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
                 if (found := self._row("PRAGMA user_version")[0]) > FORMAT:
                     raise EvalError(f"{file} is format {found}, from a later spangate; this one reads format {FORMAT}")
                 self._database.executescript(f"{'' if found else _SCHEMA} PRAGMA synchronous = NORMAL;")
+        if not words:
+            self._row("DELETE FROM replies WHERE bought_at < ?", time.time() - WORDLESS_DAYS * 86_400)
 
-    def reply(self, judge: str, request: str, current: Current, buy: Callable[[], Reply]) -> tuple[Reply, bool]:
-        """The reply, and whether it was bought just now. Whoever asks the same meanwhile waits for it."""
+    def reply(
+        self, judge: str, request: str, current: Current, buy: Callable[[], Reply], wordless: Callable[[Reply], str]
+    ) -> tuple[Reply, bool]:
+        """Whoever asks the same meanwhile waits for it."""
         if stored := self._stored(request, current):
             return stored, False
         with self._locked(request[:_LOCK_DIGITS]):
@@ -61,7 +83,8 @@ class VerdictCache:
                 return stored, False
             reply = buy()
             if reply.finish != "error":
-                row = (request, valid_text(reply.model), judge, time.time(), reply.finish, valid_text(reply.text))
+                text = valid_text(reply.text) if self._words else wordless(reply)
+                row = (request, valid_text(reply.model), judge, time.time(), reply.finish, text)
                 self._row("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)", *row)
             return reply, True
 
@@ -98,12 +121,12 @@ class VerdictCache:
             ) from None
 
 
-def cache_for(home: Path) -> VerdictCache:
+def cache_for(home: Path, *, words: bool = True) -> VerdictCache:
     """The cache of the judges that are defined in a folder."""
-    return _opened(Path(os.environ.get(VARIABLE) or home / ".spangate" / "verdicts").resolve(), os.getpid())
+    return _opened(Path(os.environ.get(VARIABLE) or home / ".spangate" / "verdicts").resolve(), words, os.getpid())
 
 
 @functools.cache
-def _opened(folder: Path, process: int) -> VerdictCache:
+def _opened(folder: Path, words: bool, process: int) -> VerdictCache:
     """A connection must not cross a fork."""
-    return VerdictCache(folder)
+    return VerdictCache(folder, words=words)

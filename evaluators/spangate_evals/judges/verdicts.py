@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
@@ -12,7 +13,7 @@ from spangate.jsontext import valid_text
 from spangate_evals.calling import Reply, ask, server_of
 from spangate_evals.errors import EvalError, Outage
 from spangate_evals.hashing import fingerprint
-from spangate_evals.judges.cache import Current, VerdictCache, cache_for
+from spangate_evals.judges.cache import Current, Replies, cache_for
 from spangate_evals.judges.definition import REASONING, Judge
 from spangate_evals.judges.findings import FIRST, SECOND, TIE, both_orders
 from spangate_evals.judges.prompt import BETTER, POSITIONS, Item, binding_of, fenced, schema_of, system_prompt
@@ -23,6 +24,12 @@ MAX_CHARACTERS = 600_000
 Unscored = Literal["truncated", "refused", "invalid", "incomplete", "too long"]
 
 _CODE_BLOCK = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+
+class Question(NamedTuple):
+    message: str
+    request: str
+    """A hash of it, and of all else that the reply depends on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +62,7 @@ class Asker:
     A verdict is no number yet: `standing_of` says whether it may be used.
     """
 
-    def __init__(self, judge: Judge, current: Current | None = None, cache: VerdictCache | None = None) -> None:
+    def __init__(self, judge: Judge, current: Current | None = None, cache: Replies | None = None) -> None:
         self.judge, self.current, self.cache = judge, current or Current(), cache or cache_for(judge.home)
         self._settings = judge.model_copy(update={"system": system_prompt(judge)})
         self._schema, self._criteria = schema_of(judge), judge.all_criteria
@@ -70,8 +77,19 @@ class Asker:
         if verdict.unscored:
             return verdict
         levels = {name: said[name] for name in self._criteria}
-        passed = all(levels[name] >= criterion.cut for name, criterion in self._criteria.items())
-        return replace(verdict, levels=levels, passed=passed)
+        return replace(verdict, levels=levels, passed=self.passes(levels))
+
+    def passes(self, levels: Mapping[str, float]) -> bool:
+        return all(levels[name] >= criterion.cut for name, criterion in self._criteria.items())
+
+    def question(self, item: Item, **outputs: Any) -> Question | Verdict:
+        """What would be sent about the item and these outputs, or else the verdict that says why nothing can be."""
+        context: dict[str, Any] = {name: getattr(item, name) for name in self.judge.material[:-1]}
+        if lacking := [name for name, value in context.items() if value is None]:
+            return Verdict(unscored="incomplete", reasoning=f"the item has no {lacking[0]} to show the judge")
+        if len(message := fenced(context | outputs)) > MAX_CHARACTERS:
+            return Verdict(unscored="too long", reasoning=f"the item is over {MAX_CHARACTERS:,} characters")
+        return Question(message, hashlib.sha256((self.key + message).encode()).hexdigest())
 
     def preference(self, item: Item, second: Any) -> Verdict:
         """The item's output against a second one, in both orders."""
@@ -91,19 +109,21 @@ class Asker:
         )
 
     def _said(self, item: Item, **outputs: Any) -> tuple[dict[str, Any], Verdict]:
-        context: dict[str, Any] = {name: getattr(item, name) for name in self.judge.material[:-1]}
-        if lacking := [name for name, value in context.items() if value is None]:
-            return {}, Verdict(unscored="incomplete", reasoning=f"the item has no {lacking[0]} to show the judge")
-        if len(message := fenced(context | outputs)) > MAX_CHARACTERS:
-            return {}, Verdict(unscored="too long", reasoning=f"the item is over {MAX_CHARACTERS:,} characters")
-        messages, timeout_s = [{"role": "user", "content": message}], self.judge.timeout_s
+        if isinstance(question := self.question(item, **outputs), Verdict):
+            return {}, question
+        messages, timeout_s = [{"role": "user", "content": question.message}], self.judge.timeout_s
         buy = functools.partial(
             ask, self._settings, messages, schema=self._schema, cache_system=True, timeout_s=timeout_s
         )
-        request = hashlib.sha256((self.key + message).encode()).hexdigest()
-        reply, is_new = self.cache.reply(self.key, request, self.current, buy)
+        reply, is_new = self.cache.reply(self.key, question.request, self.current, buy, self._wordless)
         said, unscored, words = self._read(reply)
         return said, Verdict(unscored=unscored, reasoning=words, models=(valid_text(reply.model),), bought=int(is_new))
+
+    def _wordless(self, reply: Reply) -> str:
+        """Text that reads as the same verdict, and can quote nothing."""
+        said = self._read(reply)[0]
+        kept = {name: said.get(name) for name in self._schema["properties"]} | {REASONING: ""}
+        return orjson.dumps(kept).decode() if said else ""
 
     def _read(self, reply: Reply) -> tuple[dict[str, Any], Unscored | None, str]:
         if reply.finish == "error":
