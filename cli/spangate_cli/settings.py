@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 from pydantic_settings import SettingsConfigDict
 
 from spangate.models import SignalSettings
@@ -24,7 +24,7 @@ class Settings(Config):
     model_config = SettingsConfigDict(env_nested_delimiter="_", env_nested_max_split=1)
 
     alerts: AlertSettings = AlertSettings()
-    judges: OnlineJudges = []
+    judges: OnlineJudges = Field(default=[])
     signals: Annotated[SignalSettings | None, BeforeValidator(_switched)] = None
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 from xxhash import xxh3_128_digest
@@ -112,7 +113,7 @@ class Signals:
         bad = [run for run in found if run["went_badly"] and not run["escalated"]]
         left = {run["trace_id"] for run in bad}
         for session in self._sessions(bad, before_ns=0, after_ns=self._gap_ns):
-            pairs = zip(session, session[1:], strict=False)
+            pairs = pairwise(session)
             left -= {run["trace_id"] for run, later in pairs if later["start_ns"] - run["end_ns"] <= self._gap_ns}
         return [_score(run, ABANDONED, run["trace_id"] in left) for run in found if run["session"]]
 
