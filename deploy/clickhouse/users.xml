@@ -40,6 +40,10 @@
                 <query>GRANT SELECT ON spangate.alerts</query>
                 <query>GRANT SELECT ON spangate.verdicts</query>
                 <query>GRANT SELECT ON spangate.sampled_runs</query>
+                <query>GRANT SELECT ON spangate.rollup_hours</query>
+                <query>GRANT SELECT ON spangate.span_rollups</query>
+                <query>GRANT SELECT ON spangate.run_rollups</query>
+                <query>GRANT SELECT ON spangate.stamp_rollups</query>
                 <query>GRANT SELECT ON spangate.figures</query>
                 <query>GRANT SELECT ON spangate.production</query>
                 <query>GRANT SELECT ON spangate.runs</query>

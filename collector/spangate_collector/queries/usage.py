@@ -6,21 +6,27 @@ from spangate.models import Group, Totals, Usage, UsageQuery
 from spangate.prices import PICODOLLARS
 from spangate_collector.queries.values import in_period, text
 from spangate_collector.store.database import Database
+from spangate_collector.store.migrate import with_fragments
 
 MAX_GROUPS = 10_000
 
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
-# A sum of picodollars would overflow 64 bits at 18 million dollars.
 TOTALS = f"""
-    count() AS total_spans, countIf(billed) AS total_calls, countIf(lacks_usage) AS total_without_usage,
-    count(billed_picodollars) AS total_priced, toString(sum(toUInt128(billed_picodollars))) AS total_picodollars,
+    sum(spans) AS total_spans, sumIf(spans, billed) AS total_calls, sum(without_usage) AS total_without_usage,
+    sum(priced) AS total_priced, toString(sum(picodollars)) AS total_picodollars,
     {", ".join(f"sum(billed_{name}) AS total_{name}" for name in _TOKENS)}
 """
+COUNTS = with_fragments("$counts")
+"""What `TOTALS` needs in its `WITH`, to read from `figures`."""
 
+_SCOPE = "WITH {since:Int64} AS since_ns, {until:Int64} AS until_ns, {grain:String} AS wanted_grain"
+_FACTS = with_fragments(
+    "($facts) WHERE source = {source:String} AND ({service:String} = '' OR service = {service:String})"
+)
 _TIME_KEYS = {
-    "day": "toString(toDate(start_time))",
-    "hour": "formatDateTime(toStartOfHour(start_time), '%FT%TZ')",
+    "day": "toString(toDate(moment))",
+    "hour": "formatDateTime(toStartOfHour(moment), '%FT%TZ')",
 }
 
 
@@ -40,19 +46,19 @@ def totals_of(row: dict[str, Any]) -> Totals:
 
 
 def read_usage(database: Database, query: UsageQuery) -> Usage:
-    where, parameters = in_period(query)
-    where += " AND source = {source:String}"
-    parameters["source"] = query.source
+    grain = "" if query.group_by in ("user_id", "session_id") else "minute"
+    parameters = in_period(query)[1] | {"source": query.source, "grain": grain}
     if query.group_by is None:
-        (row,) = database.rows(f"SELECT {TOTALS} FROM figures WHERE {where}", parameters)
+        (row,) = database.rows(f"{_SCOPE} SELECT {TOTALS} FROM {_FACTS}", parameters)
         return Usage(totals=totals_of(row), groups=[], omitted_groups=0)
     # One pass gives the groups and, as the row that sorts first, their total. So the two always agree.
     key = _TIME_KEYS.get(query.group_by, query.group_by)
     order = "key DESC" if query.group_by in _TIME_KEYS else "toUInt128OrZero(total_picodollars) DESC NULLS LAST, key"
     rows = database.rows(
         f"""
+        {_SCOPE}
         SELECT *, count() OVER () - 1 AS group_count FROM (
-            SELECT {key} AS key, grouping(key) AS is_total, {TOTALS} FROM figures WHERE {where}
+            SELECT {key} AS key, grouping(key) AS is_total, {TOTALS} FROM {_FACTS}
             GROUP BY GROUPING SETS ((key), ())
         )
         {"WHERE is_total OR total_calls > 0" if query.group_by in ("model", "provider") else ""}

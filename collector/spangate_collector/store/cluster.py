@@ -12,6 +12,8 @@ _SHARD_KEYS |= dict.fromkeys(("verdicts", "reasonings"), "cityHash64(trace_id)")
 _HEAD = re.compile(
     r"(CREATE TABLE IF NOT EXISTS|ALTER TABLE|CREATE OR REPLACE VIEW|CREATE DATABASE IF NOT EXISTS) (\w+)"
 )
+_TRIGGER = re.compile(r"CREATE MATERIALIZED VIEW IF NOT EXISTS \w+")
+_LOCAL = r"FROM \1_local"
 
 SETTINGS = {
     # A 200 must mean on the shard's disks, not in a queue on the node that took the insert.
@@ -25,6 +27,9 @@ SETTINGS = {
 
 
 def on_cluster(statement: str, cluster: str, database: str) -> list[str]:
+    if trigger := _TRIGGER.match(statement):
+        # Rows reach a node's own table, however they were sent.
+        return [f"{trigger[0]} ON CLUSTER '{cluster}'{re.sub(r'FROM ([a-z]+)', _LOCAL, statement[trigger.end() :])}"]
     head = _HEAD.match(statement)
     if head is None:
         return [statement]

@@ -8,6 +8,7 @@ from spangate.models import Erased, Erasure
 from spangate_collector.queries.values import TRACES
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Writer
+from spangate_collector.upkeep.rollups import deleting_spans
 from spangate_collector.upkeep.roster import Alone
 
 _IDS_A_STATEMENT = 1500
@@ -112,7 +113,8 @@ def _erase_spans(
     for day in affected:
         # A mutation runs on each replica by itself, and its text stays on disk. So it gets ids: no subquery, no name.
         listed = f"hex(trace_id) IN {{trace_ids:Array(String)}} AND {not_kept}"
-        database.upkeep.execute(f"ALTER TABLE spans DELETE IN PARTITION ID '{day}' WHERE {listed}", selection)
+        with deleting_spans(database, day):
+            database.upkeep.execute(f"ALTER TABLE spans DELETE IN PARTITION ID '{day}' WHERE {listed}", selection)
     erased.traces += found["traces"]
     erased.spans += found["spans"]
 

@@ -1,9 +1,11 @@
 """Deleting what is older than the user wants kept. Days are UTC, and one goes once all of it is past the period."""
 
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 from spangate_collector.config import Retention
 from spangate_collector.store.database import Database
+from spangate_collector.upkeep.rollups import deleting_spans
 
 _TIMES = {"spans": "start_time", "events": "time", "contents": "day"}
 _TIMES |= dict.fromkeys(("verdicts", "reasonings"), "start_time")
@@ -52,7 +54,7 @@ def apply_retention(database: Database, retention: Retention) -> None:
 
 def _drop_days(database: Database, table: str, days: int) -> None:
     for day in _days_past(database, table, days, "true"):
-        with database.rewriting:
+        with database.rewriting, deleting_spans(database, day) if table == "spans" else nullcontext():
             database.upkeep.execute(f"ALTER TABLE {table} DROP PARTITION ID '{day}'")
 
 

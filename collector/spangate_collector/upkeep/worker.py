@@ -9,9 +9,11 @@ from spangate_collector.errors import Unavailable
 from spangate_collector.store.database import Database
 from spangate_collector.upkeep.billing import mark_repeats
 from spangate_collector.upkeep.retention import apply_retention
+from spangate_collector.upkeep.rollups import Roller
 from spangate_collector.upkeep.roster import Alone
 
 BILLING_SECONDS = 0.5
+ROLLING_SECONDS = 5.0
 RETENTION_SECONDS = 600.0
 
 _RETRY_SECONDS = 2.0
@@ -53,7 +55,7 @@ class Worker:
         self._roster = roster
         self._stopped = threading.Event()
         self.billing = Follower("billing", mark_repeats, database, roster)
-        jobs = [(self.billing.catch_up, BILLING_SECONDS)]
+        jobs = [(self.billing.catch_up, BILLING_SECONDS), (Roller(database, self._stopped).roll, ROLLING_SECONDS)]
         if retention.days or retention.content_days:
             jobs.append((lambda: apply_retention(database, retention), RETENTION_SECONDS))
         self._threads = [threading.Thread(target=self._repeat, args=job, name="upkeep", daemon=True) for job in jobs]

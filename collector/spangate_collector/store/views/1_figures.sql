@@ -1,17 +1,5 @@
--- Every span once. A `billed_*` column is NULL unless this is the span that its model call is billed to.
-CREATE OR REPLACE VIEW figures AS
-SELECT
-    *,
-    if(served_model = '', request_model, served_model) AS model,
-    call_site,
-    kind = 'model' AND NOT repeat AS billed,
-    if(billed, input_tokens, NULL) AS billed_input_tokens,
-    if(billed, cache_read_tokens, NULL) AS billed_cache_read_tokens,
-    if(billed, cache_write_tokens, NULL) AS billed_cache_write_tokens,
-    if(billed, output_tokens, NULL) AS billed_output_tokens,
-    if(billed, cost_picodollars, NULL) AS billed_picodollars,
-    billed AND (input_tokens IS NULL OR (output_tokens IS NULL AND operation != 'embeddings')) AS lacks_usage
-FROM spans FINAL;
+-- Every span once.
+CREATE OR REPLACE VIEW figures AS SELECT *, call_site, $billing FROM spans FINAL;
 
 -- What the metric views have in common. They all take these parameters:
 --   since, until               seconds since 1970; `until` is not included
@@ -21,17 +9,8 @@ FROM spans FINAL;
 --   step                       the seconds in each `time`, or 0 for the whole period
 -- Each gives rows at three `level`s: 0 for each key and time, 1 for each key, and 3 for everything.
 CREATE OR REPLACE VIEW production AS
-SELECT
-    *,
-    {services:String} = '*' OR has(arrayMap(unhex, splitByChar(',', {services:String})), service) AS in_services,
-    {models:String} = '*' OR has(arrayMap(unhex, splitByChar(',', {models:String})), model) AS in_models,
-    {variants:String} = '*' OR has(arrayMap(unhex, splitByChar(',', {variants:String})), variant) AS in_variants,
-    CAST(multiIf(
-        {by:String} = 'service', service, {by:String} = 'agent', agent, {by:String} = 'model', model,
-        {by:String} = 'variant', variant, {by:String} = 'release', release, {by:String} = 'user', user_id,
-        {by:String} = 'call_site', call_site, {by:String} = 'tool', tool, ''
-    ), 'String') AS label
-FROM figures
+SELECT *, call_site, $billing, $chosen, $label AS label
+FROM spans FINAL
 WHERE source = 'production' AND start_time >= toDateTime({since:Int64}) AND start_time < toDateTime({until:Int64});
 
 CREATE OR REPLACE VIEW alert_list AS

@@ -1,15 +1,16 @@
 -- Each stamp's changes in the period, looking a week further back for what came before. It takes `since`, `until` and
 -- `services` as the metric views do.
 CREATE OR REPLACE VIEW stamp_changes AS
-WITH minutes AS (
-    SELECT service, agent, function, any(call_site) AS site, release, prompt_stamp, tools_stamp, served_model, index_stamp,
-        toStartOfMinute(start_time) AS minute, toUnixTimestamp64Nano(min(start_time)) AS earliest,
-        toUnixTimestamp64Nano(max(start_time)) AS latest, count() AS spans
-    FROM spans
-    WHERE source = 'production' AND NOT repeat
-        AND start_time >= toDateTime({since:Int64}) - 7 * 86400 AND start_time < toDateTime({until:Int64})
-        AND ({services:String} = '*' OR has(arrayMap(unhex, splitByChar(',', {services:String})), service))
-    GROUP BY ALL
+WITH {since:Int64} - 7 * 86400 AS first_s, {until:Int64} AS last_s, true AS may_roll, $rolled,
+minutes AS (
+    SELECT * FROM (
+        SELECT $stamp_sums FROM spans
+        WHERE source = 'production' AND NOT repeat
+            AND start_time >= toDateTime(first_s) AND start_time < toDateTime(last_s) AND $is_unrolled
+        GROUP BY service, agent, function, release, prompt_stamp, tools_stamp, served_model, index_stamp, toStartOfMinute(start_time)
+        UNION ALL SELECT * EXCEPT (hour, build) FROM stamp_rollups WHERE (hour, build) IN (rolled.1)
+    )
+    WHERE {services:String} = '*' OR has(arrayMap(unhex, splitByChar(',', {services:String})), service)
 ),
 versions AS (
     SELECT service, stamp, value, if(stamp = 'release', '', site) AS call_site, min(earliest) AS first, max(latest) AS last,

@@ -1,0 +1,15 @@
+-- Joins the `part`s of a run, which are its spans or its hours.
+trace_id, min(part.started_at) AS started_at, max(part.end_ns) AS end_ns, max(part.ingested_at) AS ingested_at,
+argMinIf(part.service, part.started_at, part.service != '') AS service,
+argMinIf(part.agent, part.started_at, part.agent != '') AS agent,
+argMinIf(part.call_site, part.started_at, part.call_site != '') AS call_site,
+argMinIf(part.model, part.started_at, part.model != '') AS model,
+argMinIf(part.variant, part.started_at, part.variant != '') AS variant,
+argMinIf(part.release, part.started_at, part.release != '') AS release,
+argMinIf(part.tool, part.started_at, part.tool != '') AS tool,
+argMinIf(part.user_id, part.started_at, part.user_id != '') AS user_id,
+max(part.session_id) AS session_id, groupUniqArrayArray(part.services) AS services,
+groupUniqArrayArray(part.models) AS models, groupUniqArrayArray(part.variants) AS variants,
+max(part.has_top) AS has_top, max(part.has_problem) AS has_problem, max(part.is_unpriced) AS is_unpriced,
+sum(part.picodollars) AS picodollars, sum(part.model_calls) AS model_calls, sum(part.tool_spans) AS tool_spans,
+sum(part.tool_requests) AS tool_requests
