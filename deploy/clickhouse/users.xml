@@ -53,6 +53,10 @@
                 <query>GRANT SELECT ON spangate.tool_metrics</query>
                 <query>GRANT SELECT ON spangate.stamp_changes</query>
                 <query>GRANT SELECT ON spangate.alert_list</query>
+                <query>GRANT SELECT ON spangate.run_signals</query>
+                <query>GRANT SELECT ON spangate.signal_metrics</query>
+                <query>GRANT SELECT ON spangate.outcome_reports</query>
+                <query>GRANT SELECT ON spangate.outcome_metrics</query>
             </grants>
         </reader>
     </users>

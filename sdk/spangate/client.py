@@ -1,6 +1,6 @@
 """The collector's typed API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -13,6 +13,7 @@ from spangate._settings import resolve_token, resolve_url
 from spangate.models import (
     AlertQuery,
     Alerts,
+    CalibrationRequest,
     CallMetrics,
     ChangeQuery,
     Changes,
@@ -22,17 +23,27 @@ from spangate.models import (
     FinishedQuery,
     FinishedRuns,
     GroupBy,
+    LabelQuery,
+    Labels,
+    LabelsSaved,
     LatencyMetrics,
+    Licences,
+    LicenceStatus,
     Metrics,
     MetricsQuery,
+    OutcomeQuery,
+    Outcomes,
     Period,
     Repriced,
     Repricing,
     RunMetrics,
     RunSample,
     Session,
+    SignalMetrics,
     Span,
     Status,
+    StoredCalibration,
+    StoredLabel,
     SuiteRunDetail,
     SuiteRuns,
     ToolMetrics,
@@ -125,6 +136,34 @@ class Client:
     def alerts(self, **query: Any) -> Alerts:
         """Takes the fields of `spangate.models.AlertQuery`."""
         return self._get(Alerts, "alerts", AlertQuery(**query).model_dump(mode="json"))
+
+    def signal_metrics(self, **query: Any) -> Metrics[SignalMetrics]:
+        """Thumbs and implicit signals. Takes the fields of `spangate.models.MetricsQuery`."""
+        return self._get(Metrics[SignalMetrics], "metrics/signals", MetricsQuery(**query).model_dump(mode="json"))
+
+    def outcomes(self, **query: Any) -> Outcomes:
+        """Pass rates and what an acceptable outcome costs. Takes the fields of `spangate.models.OutcomeQuery`."""
+        return self._get(Outcomes, "outcomes", OutcomeQuery(**query).model_dump(mode="json"))
+
+    def label_names(self) -> list[str]:
+        return list(self.request("GET", "/api/label-names").json()["names"])
+
+    def labels(self, name: str, *, content: bool = False, cursor: str | None = None) -> Labels:
+        return self._get(Labels, "labels", LabelQuery(name=name, content=content, cursor=cursor).model_dump())
+
+    def save_labels(self, labels: Sequence[StoredLabel]) -> LabelsSaved:
+        return self._post(LabelsSaved, "labels", Labels(labels=list(labels)))
+
+    def calibrate(self, name: str, *, binding: str | None = None) -> StoredCalibration:
+        """Measure a judge that the collector runs against its stored labels, and store the licence."""
+        return self._post(StoredCalibration, "calibrate", CalibrationRequest(name=name, binding=binding))
+
+    def licences(self) -> Licences:
+        return self._get(Licences, "licences", {})
+
+    def save_licence(self, licence: Mapping[str, Any]) -> LicenceStatus:
+        """`licence` is the JSON of a licence's file."""
+        return self._parse(LicenceStatus, self.request("POST", "/api/licences", json=dict(licence)))
 
     def facets(self) -> Facets:
         return self._get(Facets, "facets", {})

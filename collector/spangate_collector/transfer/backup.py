@@ -19,7 +19,7 @@ def read_page(database: Database, table: Table, cursor: str) -> tuple[bytes, str
     match = re.fullmatch(r"([0-9]{1,19})-([0-9A-F]*)", cursor or "0-")
     if match is None:
         raise BadInput("the cursor is not one that this route gave")
-    if table in ("drops", "alerts"):
+    if table in ("drops", "alerts", "labels", "label_draws", "licences"):
         page, following = database.upkeep.table(f"SELECT * FROM {table} FINAL"), None
     else:
         page, following = scan.page_after(database.upkeep, table, (int(match[1]), match[2]))

@@ -18,7 +18,9 @@ MAX_PAGE_BYTES = 256 << 20
 # Content is stored before the spans that use it. So a backup reads it after them. A restore writes it after
 # them too, since an erasure in the meantime would remove content that no span uses yet.
 # Verdicts come first, so that a restored run is known to have been judged.
-Table = Literal["verdicts", "reasonings", "spans", "events", "drops", "alerts", "contents"]
+Table = Literal[
+    "verdicts", "reasonings", "spans", "events", "drops", "alerts", "labels", "label_draws", "licences", "contents"
+]
 
 _MANIFEST = "manifest.json"
 

@@ -8,6 +8,7 @@ from spangate.models import Erased, Erasure
 from spangate_collector.queries.values import TRACES
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Writer
+from spangate_collector.upkeep.labels import erase_labels
 from spangate_collector.upkeep.rollups import deleting_spans
 from spangate_collector.upkeep.roster import Alone
 
@@ -47,6 +48,7 @@ def erase(database: Database, writer: Writer, roster: Alone, erasure: Erasure) -
                 own = {"trace_ids": trace_ids[start : start + _IDS_A_STATEMENT], "value": value}
                 selection = _selection(database, of_others, own)
                 _erase_verdicts(database, selection["trace_ids"])
+                erase_labels(database, selection["trace_ids"])
                 shadows = _ids(database, _SHADOWS, selection)
                 for at in range(0, len(shadows), _IDS_A_STATEMENT):
                     copies = {"trace_ids": shadows[at : at + _IDS_A_STATEMENT], "kept": []}

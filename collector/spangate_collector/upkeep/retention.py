@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from spangate_collector.config import Retention
 from spangate_collector.store.database import Database
+from spangate_collector.upkeep.labels import expire_labels
 from spangate_collector.upkeep.rollups import deleting_spans
 
 _TIMES = {"spans": "start_time", "events": "time", "contents": "day"}
@@ -35,6 +36,7 @@ _EXPIRE = {
 
 
 def apply_retention(database: Database, retention: Retention) -> None:
+    expire_labels(database, retention)
     if retention.days is not None:
         for table in _TIMES:
             _drop_days(database, table, retention.days)

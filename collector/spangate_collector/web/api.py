@@ -18,6 +18,7 @@ from spangate.models import (
     RunMetrics,
     RunSample,
     Session,
+    SignalMetrics,
     Span,
     SuiteRunDetail,
     SuiteRuns,
@@ -81,6 +82,11 @@ def api_routes(queries: Queries) -> APIRouter:
     def read_tool_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[ToolMetrics]:
         """Errors, retries and recovery of tools and retrievals."""
         return queries.metrics(ToolMetrics, query)
+
+    @router.get("/metrics/signals")
+    def read_signal_metrics(query: Annotated[MetricsQuery, Query()]) -> Metrics[SignalMetrics]:
+        """Thumbs, escalations, repeated questions, abandonment and reported costs."""
+        return queries.metrics(SignalMetrics, query)
 
     @router.get("/run-sample")
     def read_run_sample(query: Annotated[MetricsQuery, Query()]) -> RunSample:
