@@ -13,6 +13,8 @@ from spangate._settings import resolve_token, resolve_url
 from spangate.models import (
     AlertQuery,
     Alerts,
+    Backfill,
+    Backfilled,
     CalibrationRequest,
     CallMetrics,
     ChangeQuery,
@@ -23,6 +25,8 @@ from spangate.models import (
     FinishedQuery,
     FinishedRuns,
     GroupBy,
+    JudgeDetail,
+    Judges,
     LabelQuery,
     Labels,
     LabelsSaved,
@@ -53,6 +57,8 @@ from spangate.models import (
     Unpriced,
     Usage,
     UsageQuery,
+    VerdictQuery,
+    Verdicts,
 )
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -164,6 +170,23 @@ class Client:
     def save_licence(self, licence: Mapping[str, Any]) -> LicenceStatus:
         """`licence` is the JSON of a licence's file."""
         return self._parse(LicenceStatus, self.request("POST", "/api/licences", json=dict(licence)))
+
+    def judges(self, **period: Any) -> Judges:
+        """The judges of live traffic. This and the next take `service`, `since` and `until`, or mean the last day."""
+        return self._get(Judges, "judges", Period(**period).model_dump(mode="json"))
+
+    def judge(self, name: str, **period: Any) -> JudgeDetail:
+        return self._get(JudgeDetail, f"judges/{quote(name, safe='')}", Period(**period).model_dump(mode="json"))
+
+    def verdicts(self, **query: Any) -> Verdicts:
+        """Takes the fields of `spangate.models.VerdictQuery`."""
+        return self._get(Verdicts, "verdicts", VerdictQuery(**query).model_dump(mode="json"))
+
+    def backfill(self, judge: str, *, since: datetime | str) -> Backfilled:
+        """Have a judge sample past runs, and redo those that it skipped."""
+        return self._post(
+            Backfilled, f"judges/{quote(judge, safe='')}/backfill", Backfill.model_validate({"since": since})
+        )
 
     def facets(self) -> Facets:
         return self._get(Facets, "facets", {})

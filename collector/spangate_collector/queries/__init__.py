@@ -21,9 +21,12 @@ from spangate.models import (
     Unpriced,
     Usage,
     UsageQuery,
+    VerdictQuery,
+    Verdicts,
 )
 from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, suites, trace_list, usage
 from spangate_collector.queries.launches import LaunchQueries
+from spangate_collector.queries.verdicts import read_verdicts
 from spangate_collector.store.database import Database
 
 
@@ -57,6 +60,9 @@ class Queries:
 
     def alerts(self, query: AlertQuery) -> Alerts:
         return alerts.read_alerts(self._database, query)
+
+    def verdicts(self, query: VerdictQuery) -> Verdicts:
+        return read_verdicts(self._database, query)
 
     def run_sample(self, query: MetricsQuery) -> RunSample:
         return metrics.read_run_sample(self._database, query)

@@ -1,6 +1,6 @@
 """Putting the pages on an application."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from typing import Any
@@ -40,10 +40,15 @@ class _PageRoute(APIRoute):
         return handle_page
 
 
-def add_pages(app: FastAPI, reader: Reader, status: Callable[[], Status]) -> None:
+def add_pages(
+    app: FastAPI, reader: Reader, status: Callable[[], Status], more: Sequence[Callable[[APIRouter], None]] = ()
+) -> None:
+    """Each of `more` adds pages that need something beside the reader."""
     router = APIRouter(route_class=_PageRoute, include_in_schema=False, default_response_class=HTMLResponse)
     for section in (traces, dashboards, alerts, changes, evaluations):
         section.add_routes(router, reader)
+    for add_routes in more:
+        add_routes(router)
 
     @router.get("/status")
     def status_view(request: Request) -> HTMLResponse:

@@ -1,5 +1,6 @@
 """The trace list, a trace and a session."""
 
+from datetime import timedelta
 from typing import Any, get_args
 
 from fastapi import APIRouter, Request
@@ -7,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import ValidationError
 
 from spangate.finish import Finish
-from spangate.models import TraceQuery
+from spangate.models import TraceQuery, VerdictQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import connect_page, mistakes_in, render
@@ -44,7 +45,9 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         last_call = last_call_under(selected, trace) if selected and selected.kind == "agent" else None
         conversation = reader.span(trace_id, last_call.span_id) if last_call else None
         template = "span.html" if part == "span" else "trace.html"
-        return render(request, template, trace=trace, rows=rows, span=selected, conversation=conversation)
+        judged = VerdictQuery(trace_id=trace.trace_id, since=trace.start_time - timedelta(days=1))
+        shown = {"span": selected, "conversation": conversation, "verdicts": reader.verdicts(judged).verdicts}
+        return render(request, template, trace=trace, rows=rows, **shown)
 
     @router.get("/session")
     def session_view(request: Request, id: str = "", cursor: str = "") -> HTMLResponse:
