@@ -106,6 +106,8 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
         f" WHERE start_time >= {moment('floor')} AND ({_FILTERS[name]}))"
         for name in parameters
     )
+    if not (query.source or is_id(query.search or "", 16)):  # A shadow is a copy of a run that is listed already.
+        matches += " AND source != 'shadow'"
     if query.search:
         parameters["search_pattern"] = _pattern(query.search)
         parameters["search_id"] = query.search if is_id(query.search, 16) else ""

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from spangate_evals.reports.document import printable
 from spangate_evals.reports.figures import dollars
@@ -22,16 +23,21 @@ def progress_words(progress: Progress) -> str:
     return printable(", ".join(words) + stopping)
 
 
+def showing_progress() -> AbstractContextManager[OnProgress]:
+    return showing(progress_words)
+
+
 @contextmanager
-def showing_progress() -> Iterator[OnProgress]:
+def showing(words: Callable[[Any], str]) -> Iterator[Callable[[Any], None]]:
+    """For any progress that has `done` and `total`."""
     if not sys.stderr.isatty():
         due = time.monotonic() + _LINE_SECONDS
 
-        def log(progress: Progress) -> None:
+        def log(progress: Any) -> None:
             nonlocal due
             if time.monotonic() >= due:
                 due = time.monotonic() + _LINE_SECONDS
-                print(progress_words(progress), file=sys.stderr, flush=True)
+                print(words(progress), file=sys.stderr, flush=True)
 
         yield log
         return
@@ -41,4 +47,4 @@ def showing_progress() -> Iterator[OnProgress]:
     columns = bars.BarColumn(), bars.TimeRemainingColumn(), bars.TextColumn("{task.description}", markup=False)
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("")
-        yield lambda now: bar.update(task, completed=now.done, total=now.total, description=progress_words(now))
+        yield lambda now: bar.update(task, completed=now.done, total=now.total, description=words(now))

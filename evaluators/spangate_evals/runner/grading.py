@@ -30,13 +30,13 @@ def grade_trial(
     recording = Recording("grading", marks)
     with recording.entered():
         grades = [
-            (name, grader, _grade(grader, outcome, case, suite.retries))
-            for name, grader in zip(_score_names(graders), graders, strict=True)
+            (name, grader, graded(grader, outcome, case.expect, suite.retries))
+            for name, grader in zip(score_names_of(graders), graders, strict=True)
             if outcome.status == "ok" or grader.grades_failures
         ]
         # A refund that was issued before an outage was still issued.
         earlier = [
-            (grader.score_name, grader, _grade(grader, one.outcome, case, suite.retries))
+            (grader.score_name, grader, graded(grader, one.outcome, case.expect, suite.retries))
             for one in attempts[:-1]
             for grader in graders
             if grader.safety and grader.grades_failures
@@ -86,17 +86,18 @@ def grade_trial(
     return trial, grading
 
 
-def _grade(grader: Grader, outcome: Outcome, case: Case, retries: int) -> Grade:
+def graded(grader: Grader, outcome: Outcome, expect: object, retries: int) -> Grade:
+    """A grader that keeps raising leaves the outcome unscored."""
     for _ in range(retries + 1):
         try:
-            grade = grader.grade(outcome, case.expect)
+            grade = grader.grade(outcome, expect)
             return grade if grade.passed is None else replace(grade, passed=bool(grade.passed))
         except BaseException as error:  # pytest.fail() and sys.exit() are not Exceptions.
             problem = user_code.describe(error)
     return Grade(None, f"the grader failed: {problem}")
 
 
-def _score_names(graders: Sequence[Grader]) -> list[str]:
+def score_names_of(graders: Sequence[Grader]) -> list[str]:
     names = [grader.score_name for grader in graders]
     return [f"{name}_{names[:at].count(name) + 1}" if name in names[:at] else name for at, name in enumerate(names)]
 

@@ -224,7 +224,7 @@ class TraceQuery(Period):
     stamp: Text | None = None
     """The value of any of the five stamps."""
     source: Text | None = None
-    """`production`, or `offline` for a suite's trials."""
+    """`production`, or `offline` for a suite's trials. A candidate's runs are listed only for `shadow`."""
     poor_score: bool = False
     """It has a score that is under 0.5, is a word, or has "down" in its name; or a signal such as `escalated`."""
     search: Text | None = None
