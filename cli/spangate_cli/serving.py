@@ -14,6 +14,7 @@ import click
 import platformdirs
 
 from spangate_cli.refusals import Refusal, needing
+from spangate_cli.reporting import URL, Report, client_of, command, mistakes
 
 if TYPE_CHECKING:
     from spangate_cli.settings import Settings
@@ -37,7 +38,7 @@ def _was_given(option: str) -> bool:
 @click.option("--grpc-port", type=_PORT, default=7317, help="The port for OTLP/gRPC; 0 takes any.")
 @click.option("--clickhouse", metavar="URL", help="A ClickHouse server to use instead, or set SPANGATE_CLICKHOUSE.")
 @click.option("--cluster", metavar="NAME", help="That server's cluster, for replicated and sharded tables.")
-@click.option("--config", "path", type=click.Path(path_type=Path), help="A YAML file of settings and alert rules.")
+@click.option("--config", "path", type=click.Path(path_type=Path), help="A YAML file of settings, alerts and judges.")
 def serve(
     data: Path,
     host: str,
@@ -49,13 +50,12 @@ def serve(
 ) -> None:
     """Run the collector and its pages."""
     with needing("server"):
-        from spangate_cli.settings import Settings
+        from spangate_cli.settings import read_settings
         from spangate_collector import server
-        from spangate_collector.config import load_config
         from spangate_collector.errors import CannotStart
         from spangate_collector.store.location import Folder, Server
     try:
-        config = load_config(path, Settings)
+        config = read_settings(path)
         server.check_exposure(host, config)
         url = clickhouse or (config.clickhouse.get_secret_value() if config.clickhouse else None)
         cluster = cluster or config.cluster
@@ -156,19 +156,40 @@ def _serve(
         from spangate_collector import server
         from spangate_collector.access import SESSION_SECONDS
         from spangate_collector.app import Collector
-        from spangate_collector.errors import CannotStart
+        from spangate_collector.errors import CannotStart, Unavailable
+        from spangate_collector.online.judging import Judging
         from spangate_collector.web.guard import SESSION_COOKIE
+        from spangate_collector.web.judges import judge_routes
         from spangate_dashboards.pages import add_pages, add_sign_in
+        from spangate_dashboards.pages.judges import judge_pages
         from spangate_evals.alerts import Watcher
+        from spangate_evals.online import Online
     try:
         with Collector(location, config) as collector, server.listen(host, port) as listener:
-            add_pages(collector.app, collector.queries, collector.status)
+            judging = Judging(collector, [one.described() for one in config.judges], config.signals)
+            collector.app.include_router(judge_routes(judging, collector.queries))
+            add_pages(collector.app, collector.queries, collector.status, [judge_pages(judging, collector.queries)])
             if not collector.access.is_open:
                 add_sign_in(collector.app, collector.access.sign_in, cookie=SESSION_COOKIE, seconds=SESSION_SECONDS)
-            with Watcher(collector.feed, config.alerts, collector.prices, server.link_to(listener)):
+            with (
+                Watcher(collector.feed, config.alerts, collector.prices, server.link_to(listener)),
+                Online(judging, config.judges, collector.prices),
+            ):
                 server.serve(collector, listener, grpc_port, on_ready)
-    except CannotStart as error:
+    except (CannotStart, Unavailable) as error:
         raise Refusal(str(error)) from None
 
 
 COMMANDS = [serve, demo, dashboards, token]
+
+
+@command(COMMANDS, "backfill")
+@click.argument("judge")
+@click.option("--since", metavar="TIME", required=True, help="Such as 2027-01-31 or 2027-01-31T12:00Z; UTC by default.")
+@URL
+def backfill(judge: str, since: str, url: str | None) -> Report:
+    """Have one of the collector's judges sample past runs, and redo those that it skipped. Its daily cap holds."""
+    with mistakes(), client_of(url) as client:
+        done = client.backfill(judge, since=since)
+    words = f"{done.queued:,} more runs wait for {judge}. Follow them at {client.url}/judges/{judge}"
+    return Report(done.model_dump_json, lambda: words)
