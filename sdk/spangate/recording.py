@@ -18,7 +18,7 @@ from spangate._tracing import watching
 from spangate._tracing.documents import passages_of, strings_in
 from spangate._tracing.scope import ACTIVE, Labels, Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
-from spangate._tracing.span import OWN_SCOPE, Record
+from spangate._tracing.span import OWN_SCOPE, Record, Rendered
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.watching import Stopped
 from spangate.jsontext import valid_text
@@ -101,6 +101,9 @@ class Recording:
 
         A run with no such span, no result and no error is not sent.
         """
+        return _readable(self._ended(result, error, _Verbatim()))
+
+    def _ended(self, result: object, error: BaseException | None, policy: Policy) -> list[Rendered]:
         unfinished = [record.so_far() for record in self._watch.open.copy().values()]
         records: list[Record] = [*filter(None, unfinished), *self._watch.ended]
         if not self._watch.stopped:  # A stopped run may still have threads, which must go on being refused.
@@ -110,15 +113,10 @@ class Recording:
             if result is not None:
                 self._top.set_result(result)
             self._top.end(error)
-        policy = _Verbatim()
         blocks = Blocks(policy)
         # A stream that was reported while idle is reported again when it ends, and the later span stands.
         latest = {one.origin.span_id: one for record in records for one in record.render(policy, blocks)}
-        spans = [
-            RecordedSpan(span_id, one.origin.start_ns, _present(one.attributes), one.error, one.scope == OWN_SCOPE)
-            for span_id, one in latest.items()
-        ]
-        return sorted(spans, key=lambda span: span.start_ns)
+        return sorted(latest.values(), key=lambda one: one.origin.start_ns)
 
     def blind_spot(self, spans: Sequence[RecordedSpan]) -> str | None:
         """Why a tool might have been called with no span here to show it, if it might."""
@@ -193,6 +191,15 @@ def _within(scope: Scope) -> Iterator[None]:
         yield
     finally:
         ACTIVE.reset(token)
+
+
+def _readable(spans: Sequence[Rendered]) -> list[RecordedSpan]:
+    return [
+        RecordedSpan(
+            one.origin.span_id, one.origin.start_ns, _present(one.attributes), one.error, one.scope == OWN_SCOPE
+        )
+        for one in spans
+    ]
 
 
 def _present(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,8 @@ class Traced:
     def __enter__(self) -> Step:
         definition = replace(self._definition, name=self._definition.name or self._definition.kind)
         step = Step(definition, self._arguments, current())
+        if watching.interceptor is not None:
+            watching.interceptor.admit(step, self._arguments)
         self._steps[step.scope] = step
         self._open.enter(step.scope)
         return step

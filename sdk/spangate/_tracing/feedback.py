@@ -12,6 +12,7 @@ from spangate._content.blocks import Blocks
 from spangate._content.policy import Policy
 from spangate._delivery import active
 from spangate._log import warn_once
+from spangate._tracing import watching
 from spangate._tracing.scope import Labels, Scope, current
 from spangate._tracing.span import Attributes, Origin, Record, Rendered, top_span_id
 from spangate.score_names import SUCCESS
@@ -38,6 +39,8 @@ def feedback(
     except (TypeError, ValueError, OverflowError) as error:
         warn_once("feedback was not recorded: " + str(error).partition(":")[0].replace("%", "%%"))
         return False
+    if watching.interceptor is not None:
+        return True  # A shadow's candidate scores nothing: the trace that it names may be production's.
     if not active.is_on() and not os.environ.get("SPANGATE_DISABLED"):
         warn_once("feedback was not recorded: tracing is off in this process; import spangate.auto or call init")
     active.send(score)

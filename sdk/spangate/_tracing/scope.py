@@ -108,7 +108,8 @@ def current() -> Scope:
     scope = ACTIVE.get()
     while scope.outer is not None and scope.is_void():
         scope = scope.outer
-    return scope
+    only = watching.only_run
+    return scope if only is None or only.trace_id == scope.trace_id else only
 
 
 class context:

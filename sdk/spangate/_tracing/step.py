@@ -1,10 +1,10 @@
 """One agent run, tool call or retrieval."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from copy import copy
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
@@ -27,6 +27,17 @@ _NAMES = {
     "tool": ("execute_tool", names.TOOL_NAME, names.TOOL_ARGUMENTS, names.TOOL_RESULT),
     "retrieval": ("retrieval", names.DATA_SOURCE, names.RETRIEVAL_ARGUMENTS, names.RETRIEVAL_RESULT),
 }
+_JSON_TYPES = (str, int, float, bool, dict, list, type(None))
+AGENT_DEFAULTS = "spangate.agent.defaults"
+RESULT_TYPE = "spangate.result.type"
+
+
+class Defaulted(dict[str, Any]):
+    """An agent's arguments, of which the caller gave only some. A shadow's candidate has defaults of its own."""
+
+    def __init__(self, arguments: dict[str, Any], given: Container[str]) -> None:
+        super().__init__(arguments)
+        self.defaults = [name for name in arguments if name not in given]
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,17 @@ class Definition:
     read_only: bool | None = None
     index_version: str | Callable[[], str] | None = None
 
+    @property
+    def only_reads(self) -> bool:
+        return self.kind == "retrieval" or bool(self.read_only)
+
 
 class Step(Record):
     """What a `with spangate.agent(...)`, `tool(...)` or `retrieval(...)` block gives."""
+
+    _defaults: list[str] | None = None
+    _result_type: type = type(None)
+    _item_type: type = type(None)
 
     def __init__(self, definition: Definition, arguments: object, outer: Scope) -> None:
         self._definition = definition
@@ -48,6 +67,8 @@ class Step(Record):
         self.scope = Scope(origin.trace_id, origin.span_id, labels, outer, origin.start_ns)
         is_wanted = (active.pipeline and active.pipeline.settings.capture_content) or outer.trace_id in watching.WATCHES
         self._arguments = snapshot(arguments) if is_wanted and arguments is not None else None
+        if type(arguments) is Defaulted:
+            self._defaults = arguments.defaults
         self._result: bytes | None = None
         self._result_bytes: int | None = None
         self._items: list[bytes] = []
@@ -72,10 +93,13 @@ class Step(Record):
         """Record the result. For a retrieval, that is the documents."""
         self._result = snapshot(result)
         self._result_bytes = len(self._result)
+        self._result_type = type(result)
+        if type(result) is list and result:
+            self._item_type = type(result[0])
 
     def add_item(self, item: object) -> None:
         """Record one more item of a result that is a sequence, as a generator's is."""
-        data = snapshot(item)
+        data, self._item_type = snapshot(item), type(item)
         self._result_bytes = (self._result_bytes or 1) + len(data) + 1
         if self._result_bytes <= MAX_STRING_CHARACTERS:
             self._items.append(data)
@@ -113,6 +137,8 @@ class Step(Record):
             names.FUNCTION: definition.function,
             names.READ_ONLY: definition.read_only,
             names.RESULT_BYTES: self._result_bytes,
+            RESULT_TYPE: None if definition.kind == "agent" else self._type_name(),
+            AGENT_DEFAULTS: self._defaults,
         }
         state = self._state if policy.capture else ContentState.off
         for key, data in ((arguments_key, self._arguments), (result_key, self._result)):
@@ -124,6 +150,13 @@ class Step(Record):
             self._describe_retrieval(attributes, policy)
         error = describe_failure(self._failure, attributes, policy)
         yield Rendered(self.origin, self._end_ns, f"{operation} {name}", attributes, error)
+
+    def _type_name(self) -> str | None:
+        """`module:Class`, in brackets for a list of them, so that a shadow can give back what JSON has flattened."""
+        for kind, form in ((self._result_type, "{}:{}"), (self._item_type, "[{}:{}]")):
+            if kind not in _JSON_TYPES:
+                return form.format(kind.__module__, kind.__qualname__)
+        return None
 
     def _describe_retrieval(self, attributes: Attributes, policy: Policy) -> None:
         if self.index_version is not None:

@@ -8,10 +8,11 @@ from spangate.score_names import CASE
 if TYPE_CHECKING:
     from spangate._tracing.scope import Scope
     from spangate._tracing.span import Record
+    from spangate.interception import Interceptor
 
 
 class Stopped(BaseException):
-    """The run's time is up. This is no `Exception`, so that an agent's own retries let it pass."""
+    """The run may not go on. This is no `Exception`, so that an agent's own retries let it pass."""
 
 
 class Watch:
@@ -31,6 +32,12 @@ strays: set[str] | None = None
 
 has_tools = False
 """Whether this process marks any tool. If it does not, the lack of a tool's span proves nothing."""
+
+interceptor: "Interceptor | None" = None
+"""In a shadow's process: what decides whether a tool runs."""
+
+only_run: "Scope | None" = None
+"""In a shadow's process: the run that every thread belongs to, however it was started."""
 
 
 def note_start(record: "Record") -> None:

@@ -11,10 +11,12 @@ import wrapt
 
 from spangate._delivery import active
 from spangate._log import report_fault
+from spangate._tracing import watching
 from spangate._tracing.scope import ACTIVE, NOWHERE, Scope, current
-from spangate._tracing.step import Definition, Step
+from spangate._tracing.step import Defaulted, Definition, Step
 
 _Function = Callable[..., Any]
+Binder = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
 _Begin = Callable[[tuple[Any, ...], dict[str, Any]], "Running"]
 
 
@@ -68,7 +70,7 @@ class Running:
 
 
 def wrap(function: _Function, definition: Definition) -> _Function:
-    bind = _binder(function)
+    bind = _binder(function, notes_defaults=definition.kind == "agent")
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any], outer: Scope = NOWHERE) -> Running:
         try:
@@ -80,11 +82,13 @@ def wrap(function: _Function, definition: Definition) -> _Function:
 
     is_function = inspect.isfunction(function) or inspect.ismethod(function) or isinstance(function, functools.partial)
     body = function if is_function else type(function).__call__
+    # Decided once, here, so that production's calls pay nothing for shadows.
+    run = function if watching.interceptor is None else watching.interceptor.stand_in(function, definition, bind)
     if inspect.isasyncgenfunction(body) or inspect.isgeneratorfunction(body):
         drive = _async_generator if inspect.isasyncgenfunction(body) else _generator
         # A generator belongs to the run that made it, even if a web server reads it later and elsewhere.
-        return _Proxy(function, lambda *a, **k: drive(function, functools.partial(begin, outer=current()))(*a, **k))
-    wrapper = (_coroutine if inspect.iscoroutinefunction(body) else _plain)(function, begin)
+        return _Proxy(function, lambda *a, **k: drive(run, functools.partial(begin, outer=current()))(*a, **k))
+    wrapper = (_coroutine if inspect.iscoroutinefunction(body) else _plain)(run, begin)
     if is_function:
         return functools.wraps(function)(wrapper)
     proxy = _Proxy(function, wrapper)
@@ -124,7 +128,7 @@ class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return self
 
 
-def _binder(function: _Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+def _binder(function: _Function, *, notes_defaults: bool) -> Binder:
     """Gives a call's arguments by name, defaults included, so that equal calls look equal however they were written."""
     try:
         signature = inspect.signature(function)
@@ -137,8 +141,10 @@ def _binder(function: _Function) -> Callable[[tuple[Any, ...], dict[str, Any]], 
             bound = signature.bind(*args, **kwargs)
         except TypeError:  # The call itself is about to raise the right error.
             return {"args": args, "kwargs": kwargs}
+        given = bound.arguments
         bound.apply_defaults()
-        return {name: value for name, value in bound.arguments.items() if name != receiver}
+        arguments = {name: value for name, value in bound.arguments.items() if name != receiver}
+        return Defaulted(arguments, given) if notes_defaults and len(given) < len(bound.arguments) else arguments
 
     return bind
 

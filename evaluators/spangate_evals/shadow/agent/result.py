@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from spangate.finish import Finish
 from spangate_evals.outcome import Outcome, ToolUse
 
 Status = Literal["completed", "diverged", "blocked", "skipped", "failed", "missing"]
@@ -22,6 +23,8 @@ class AgentResult:
     """The candidate's file and line at which it diverged or was blocked."""
     outcome: Outcome = field(default_factory=Outcome)
     """What the candidate did. Its `calls` are all that was really spent, and its `cost_usd` is not filled in."""
+    finishes: frozenset[Finish] = frozenset()
+    """How its model calls ended."""
     model_s: float | None = None
     """The sum of its model calls' times, with those that production made inside the replayed tools."""
     tool_s: float | None = None

@@ -1,0 +1,143 @@
+"""A recorded call's result or error, in the form in which the candidate's own function would give it."""
+
+import ast
+import asyncio
+import builtins
+import copy
+import functools
+import inspect
+import re
+import sys
+from collections import abc
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from typing import Any, NoReturn, get_args, get_origin
+
+from spangate_evals.shadow.agent.messages import RecordedCall, Unusable
+from spangate_evals.shadow.agent.restoring import Misfit, hints_of, restore
+
+_Function = Callable[..., Any]
+
+
+def answer_of(call: RecordedCall, function: _Function, give_up: Callable[[Unusable], NoReturn]) -> Callable[[], Any]:
+    """What to call in place of `function`. Raises `Unusable`, and calls `give_up` if that shows only later."""
+    shape, hint = _shape(function)
+    is_stream = shape in (abc.Iterator, abc.AsyncIterator)
+    flaw = call.result_flaw
+    if not is_stream and not call.error and (call.was_abandoned or not call.has_result):
+        flaw = flaw or "was not recorded"
+    if flaw:
+        raise Unusable(f"a tool's result {flaw}", call.name)
+    if hint is Any and call.result_type:
+        hint = _recorded_type(call.result_type, function)
+    try:
+        value = restore(copy.deepcopy(call.result), hint)
+    except Misfit:
+        raise Unusable("a tool's result does not fit the type that the candidate declares", call.name) from None
+
+    def end() -> Any:
+        if call.error:
+            raise _error(*call.error, function)
+        if call.was_abandoned:
+            give_up(Unusable("a tool's result was not read to its end", call.name))
+        return value
+
+    def items() -> Iterator[Any]:
+        yield from value or ()
+        end()
+
+    async def awaited() -> Any:
+        await asyncio.sleep(0)
+        return end()
+
+    async def async_items() -> AsyncIterator[Any]:
+        for item in items():
+            yield item
+
+    return {abc.Iterator: items, abc.Awaitable: awaited, abc.AsyncIterator: async_items}.get(shape, end)
+
+
+def is_replayed(error: object) -> bool:
+    return isinstance(error, BaseException) and "_spangate_replayed" in vars(error)
+
+
+def _shape(function: _Function) -> tuple[Any, Any]:
+    """How the function hands over its result, and the result's type. A stream's result is the list of its items."""
+    hint = hints_of(function).get("return", Any)
+    declared, inner = get_origin(hint) or hint, get_args(hint) or (Any,)
+    is_routine = inspect.isroutine(function) or isinstance(function, functools.partial)
+    body = function if is_routine else type(function).__call__
+    hidden = inspect.unwrap(body)
+    items = Any if inner[0] is Any else list[inner[0]]  # type: ignore[valid-type]
+    if inspect.iscoroutinefunction(body):
+        return abc.Awaitable, hint
+    if any(map(inspect.isasyncgenfunction, (body, hidden))) or declared in (abc.AsyncIterator, abc.AsyncGenerator):
+        return abc.AsyncIterator, items
+    if any(map(inspect.isgeneratorfunction, (body, hidden))) or declared in (abc.Iterator, abc.Generator):
+        return abc.Iterator, items
+    if declared in (abc.Awaitable, abc.Coroutine):
+        return abc.Awaitable, inner[-1]
+    # A plain decorator around an `async def` either passes the coroutine on or runs it, which it cannot do in a loop.
+    return abc.Awaitable if inspect.iscoroutinefunction(hidden) and asyncio._get_running_loop() else None, hint
+
+
+def _recorded_type(written: str, function: _Function) -> Any:
+    """Only a class that is loaded already: a recording never chooses what is imported."""
+    module, _, path = written.strip("[]").partition(":")
+    for holder in (sys.modules.get(module), sys.modules.get(getattr(function, "__module__", ""))):
+        with suppress(AttributeError):
+            found = functools.reduce(getattr, path.split("."), holder)
+            if isinstance(found, type):
+                return list[found] if written.startswith("[") else found  # type: ignore[valid-type]
+    raise Unusable("a tool's result is of a class that the candidate does not have", path)
+
+
+def _error(name: str, message: str, function: _Function) -> BaseException:
+    """Of the recorded class, and with the recorded message."""
+    kind = _error_class(name, function)
+    ways: list[Callable[[], BaseException]] = [
+        lambda: kind(ast.literal_eval(message)) if issubclass(kind, KeyError) else kind(message),
+        lambda: _unbuilt(kind, message),
+    ]
+    if system := re.fullmatch(r"\[Errno (\d+)\] (.*?)(?:: '(.*)')?", message):
+        ways.insert(0, lambda: kind(int(system[1]), *filter(None, system.groups()[1:])))
+    for way in ways:
+        with suppress(Exception):
+            if str(error := way()) == message:
+                break
+    else:
+        worded = {"__str__": lambda _: message, "__qualname__": name, "__module__": kind.__module__}
+        try:
+            error = _unbuilt(type(kind.__name__, (kind,), worded), message)
+        except TypeError:  # Such as pydantic's ValidationError, which only its own library can make.
+            error = _unbuilt(type(kind.__name__, (_plain_base(kind),), worded), message)
+    vars(error)["_spangate_replayed"] = True
+    return error
+
+
+def _unbuilt(kind: type[BaseException], message: str) -> BaseException:
+    error = _plain_base(kind).__new__(kind)
+    error.args = (message,)
+    return error
+
+
+def _plain_base(kind: type[BaseException]) -> type[BaseException]:
+    return next(base for base in kind.__mro__ if base.__module__ == "builtins" and "Group" not in base.__name__)
+
+
+def _error_class(name: str, function: _Function) -> type[BaseException]:
+    """A span has the class's name and not its module, so the one nearest to the tool is taken."""
+    found, waiting = [], [Exception]
+    while waiting:
+        kind = waiting.pop()
+        waiting += type.__subclasses__(kind)
+        found += [kind] if kind.__qualname__ == name else []
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    homes = [getattr(one, "__name__" if inspect.ismodule(one) else "__module__", "") for one in list(scope.values())]
+    packages = {str(home).partition(".")[0] for home in homes}
+
+    def nearness(kind: type) -> tuple[int, ...]:
+        is_imported = kind.__module__.partition(".")[0] in packages
+        return scope.get(name) is kind, vars(builtins).get(name) is kind, is_imported, -len(kind.__mro__)
+
+    return max(found, key=nearness, default=None) or type(name.rpartition(".")[2], (Exception,), {"__qualname__": name})

@@ -1,0 +1,65 @@
+"""Calling the candidate with a recorded run's arguments."""
+
+import copy
+import functools
+from collections.abc import Callable
+from inspect import Parameter
+from typing import Any
+
+from spangate.recording import is_opaque
+from spangate_evals.shadow.agent.matching import parameters_of
+from spangate_evals.shadow.agent.messages import Job, Unusable
+from spangate_evals.shadow.agent.restoring import Misfit, hints_of, restore
+
+_REST = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+def call_of(function: Callable[..., Any], job: Job) -> Callable[[], Any]:
+    """Raises `Unusable`."""
+    parameters, hints = parameters_of(function), hints_of(function)
+    given = _by_parameter(parameters, job)
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
+    fixed = function.keywords if isinstance(function, functools.partial) else {}
+    has_rest = any(one.kind is one.VAR_POSITIONAL and given.get(one.name) for one in parameters)
+    for one in parameters:
+        hint = hints.get(one.name, Any)
+        if one.kind is one.VAR_POSITIONAL:
+            args += [_restored(one, item, hint) for item in given.get(one.name, ())]
+        elif one.kind is one.VAR_KEYWORD:
+            kwargs |= {name: _restored(one, item, hint) for name, item in given.get(one.name, {}).items()}
+        else:
+            # A default is part of the candidate, as a model's name often is. So is what a partial has fixed.
+            is_own = one.default is not one.empty and (one.name in job.defaults or one.name in fixed)
+            value = one.default if is_own or one.name not in given else _restored(one, given[one.name], hint)
+            if one.kind is one.POSITIONAL_ONLY or (has_rest and one.kind is one.POSITIONAL_OR_KEYWORD):
+                args.append(value)
+            elif one.name in given and not is_own:
+                kwargs[one.name] = value
+    return functools.partial(function, *args, **kwargs)
+
+
+def _by_parameter(parameters: list[Parameter], job: Job) -> dict[str, Any]:
+    """By name. Those that the candidate calls otherwise go by their order."""
+    given, names = copy.deepcopy(job.arguments), {one.name for one in parameters}
+    spare = [name for name in given if name not in names and name not in job.defaults and given[name] not in ([], {})]
+    free = [one for one in parameters if one.name not in given and one.kind not in _REST]
+    needed = [one.name for one in free if one.default is one.empty]
+    rest = {one.kind: one.name for one in parameters if one.kind in _REST}
+    if len(spare) == len(needed):
+        return given | {new: given[old] for new, old in zip(needed, spare, strict=True)}
+    if not needed and (name := rest.get(Parameter.VAR_KEYWORD)):
+        return given | {name: given.get(name, {}) | {old: given[old] for old in spare}}
+    if len(spare) == 1 and not needed and free and len(given) == 1:
+        return {free[0].name: given[spare[0]]}
+    takes = ", ".join(one.name for one in parameters)
+    raise Unusable("the candidate's parameters do not fit the input", f"it takes ({takes}), not ({', '.join(given)})")
+
+
+def _restored(parameter: Parameter, data: Any, hint: Any) -> Any:
+    if is_opaque(data):
+        raise Unusable("the input was not captured whole", f"{parameter.name} held an object that JSON cannot")
+    try:
+        return restore(data, hint)
+    except Misfit:
+        raise Unusable("the input does not fit the type that the candidate declares", parameter.name) from None

@@ -1,0 +1,114 @@
+"""A process's report as a result, with what production did inside the replayed tools put back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from spangate import names
+from spangate.messages import parsed
+from spangate.models import Span, TraceDetail
+from spangate.recording import RecordedSpan
+from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.outcome import Outcome, ToolUse
+from spangate_evals.pricing import CUT_OFF
+from spangate_evals.runner.attempt import MISCONFIGURED, OUTAGES
+from spangate_evals.runner.spans import fields_of, model_calls
+from spangate_evals.shadow.agent.messages import HANDLING, Report
+from spangate_evals.shadow.agent.recorded import STEPS, above, step_name
+from spangate_evals.shadow.agent.result import AgentResult
+
+
+def result_of(report: Report, recorded: TraceDetail) -> AgentResult:
+    result = AgentResult(status="completed") if report.spans is None else _measured(report, recorded)
+    outcome = result.outcome
+    if stop := report.stop:
+        reason = stop.reason + (f", at {stop.where}" if stop.where else "")
+        attempted = ToolUse(name=stop.call[0], arguments=stop.call[1], ran=False) if stop.call else None
+        return replace(
+            result, status=stop.status, cause=stop.cause, reason=reason, where=stop.where, attempted=attempted
+        )
+    if report.error is None:
+        return result
+    if not report.timed_out and (report.is_outage or outcome.provider_error):
+        outcome, cause = replace(outcome, status="outage"), f"an outage: {outcome.provider_error or report.error_type}"
+        return replace(result, status="missing", cause=cause, reason=report.error, outcome=outcome)
+    outcome = replace(outcome, status="timeout" if report.timed_out else "crash")
+    cause = "a timeout" if report.timed_out else f"a crash: {report.error_type}"
+    return replace(result, status="failed", cause=cause, reason=report.error, outcome=outcome)
+
+
+def lost(error: Exception, recorded: TraceDetail, *, was_interrupted: bool) -> AgentResult:
+    """The process took its spans with it, so neither its calls nor its spend are known."""
+    timed_out = isinstance(error, TimeoutError)
+    outcome = Outcome(
+        input=outcome_of(recorded).input,
+        status="outage" if was_interrupted else "timeout" if timed_out else "crash",
+        error=str(error),
+        calls=[{names.REQUEST_MODEL: "the candidate", names.UNPRICED_REASON: CUT_OFF}],
+        blind_spot="the candidate's process ended with no report",
+    )
+    if was_interrupted:
+        return AgentResult(status="missing", cause="an interruption", reason="it was interrupted", outcome=outcome)
+    return AgentResult(
+        status="failed", cause="a timeout" if timed_out else "a crash", reason=str(error), outcome=outcome
+    )
+
+
+def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
+    assert report.spans is not None
+    spans, by_id = report.spans.below_top(), {span.span_id: span for span in recorded.spans}
+    replayed = set(report.replayed.values())
+    inside = [span for span in recorded.spans if any(one.span_id in replayed for one in above(span, by_id))]
+    inherited = [span for span in inside if span.kind == "model" and not span.repeat]
+    calls, costs = model_calls(spans), [span.cost_usd for span in inherited]
+    finishes: list[Any] = [call.attributes.get(names.FINISH) or "unknown" for call in calls]
+    is_truncated = finishes[-1:] == ["truncated"]
+    outcome = Outcome(
+        input=outcome_of(recorded).input,
+        output=report.output,
+        status="truncated" if is_truncated else "ok",
+        error=report.error or ("the answer was truncated" if is_truncated else None),
+        provider_error=None if report.timed_out else _provider_error(calls, report.error_type),
+        latency_s=report.seconds,
+        trace_id=report.trace_id,
+        **_fields(spans, inside),
+    )
+    times, inherited_s = report.spans.times(), sum(span.duration_s for span in inherited)
+    steps = {span.span_id for span in spans if HANDLING in span.attributes}
+    nested = {span.span_id for span in spans if not steps.isdisjoint(_parents(span.span_id, times))}
+    tool_s = sum(times[one][1] for one in steps - nested - report.replayed.keys())
+    tool_s += sum(by_id[old].duration_s for new, old in report.replayed.items() if new not in nested)
+    tool_s -= inherited_s + sum(times[call.span_id][1] for call in calls if call.span_id in nested)
+    return AgentResult(
+        status="completed",
+        outcome=outcome,
+        finishes=frozenset((*finishes, *(span.finish for span in inherited))),
+        model_s=sum(times[call.span_id][1] for call in calls) + inherited_s,
+        tool_s=max(tool_s, 0.0),
+        replayed_cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
+    )
+
+
+def _fields(spans: Sequence[RecordedSpan], inside: Sequence[Span]) -> dict[str, Any]:
+    """A refused call is among the tools, as one that did not run. So are the calls inside a replayed one."""
+    fields = fields_of(spans)
+    handled = [span.attributes.get(HANDLING) for span in spans if span.is_own and names.API not in span.attributes]
+    refused = {index for index, how in enumerate(filter(None, handled)) if how == "refused"}
+    tools = [replace(use, ran=False) if index in refused else use for index, use in enumerate(fields["tools"])]
+    tools += [
+        ToolUse(name=step_name(span), arguments=parsed(span.arguments), result=span.result, error=span.error_message)
+        for span in inside
+        if span.kind in STEPS
+    ]
+    return fields | {"tools": tools}
+
+
+def _parents(span_id: bytes, times: dict[bytes, tuple[bytes, float]]) -> Iterator[bytes]:
+    while span_id in times:
+        yield (span_id := times[span_id][0])
+
+
+def _provider_error(calls: Sequence[RecordedSpan], raised: str | None) -> str | None:
+    kinds = [call.attributes.get(names.ERROR_TYPE) for call in calls]
+    kind = raised if raised and raised in kinds else kinds[-1] if kinds else None
+    return kind if kind in OUTAGES | MISCONFIGURED else None

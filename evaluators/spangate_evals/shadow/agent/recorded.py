@@ -1,0 +1,125 @@
+"""A stored run as a job for the candidate: its input, its calls, and what of them was not captured whole."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import orjson
+
+from spangate import names
+from spangate.interception import AGENT_DEFAULTS, CUT_MARKS, REDACTED, RESULT_TYPE
+from spangate.messages import parsed
+from spangate.models import Span, TraceDetail
+from spangate.recording import is_opaque
+from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.shadow.agent.messages import Job, RecordedCall, Unusable
+
+STEPS = ("tool", "retrieval")
+
+_NOT_CAPTURED, _NOT_WHOLE, _REDACTED = "was not captured", "was not captured whole", "was redacted"
+
+
+def job_of(trace: TraceDetail) -> Job:
+    """Raises `Unusable`."""
+    spans = {span.span_id: span for span in trace.spans}
+    if not spans or any(span.parent_span_id and span.parent_span_id not in spans for span in trace.spans):
+        raise Unusable("some of the run's spans have not arrived")
+    steps = [span for span in trace.spans if span.kind in STEPS]
+    # A framework may have a span of its own around each of our tools.
+    own = {step_name(span) for span in steps if _is_own(span)}
+    calls = [_call(span, spans) for span in steps if _is_own(span) or step_name(span) not in own]
+    arguments, defaults = _input(trace, spans)
+    return Job(
+        name=trace.agent or trace.name,
+        arguments=arguments,
+        defaults=defaults,
+        calls=calls,
+        user_id=trace.user_id or next((span.user_id for span in trace.spans if span.user_id), None),
+        session_id=trace.session_id or next((span.session_id for span in trace.spans if span.session_id), None),
+    )
+
+
+def above(span: Span, spans: Mapping[str, Span]) -> Iterator[Span]:
+    for _ in spans:  # A sender's parents may form a ring.
+        if not span.parent_span_id or span.parent_span_id not in spans:
+            return
+        yield (span := spans[span.parent_span_id])
+
+
+def step_name(span: Span) -> str:
+    named = span.attributes.get(names.TOOL_NAME) or span.attributes.get(names.DATA_SOURCE)
+    return str(named or span.name.removeprefix("execute_tool ").removeprefix("retrieval "))
+
+
+def _input(trace: TraceDetail, spans: Mapping[str, Span]) -> tuple[dict[str, Any], list[str]]:
+    agents = [span for span in trace.spans if span.kind == "agent" and _is_own(span)]
+    if not agents:
+        return {"input": _conversation(trace)}, []
+    outermost = [span for span in agents if not any(one.kind == "agent" and _is_own(one) for one in above(span, spans))]
+    if len(outermost) != 1:
+        raise Unusable("the run has several agents, and none around them")
+    top = outermost[0]
+    if top.arguments is None:
+        raise Unusable(f"the input {_NOT_CAPTURED}")
+    arguments, defaults = dict(top.arguments), list(top.attributes.get(AGENT_DEFAULTS) or ())
+    given = {name: value for name, value in arguments.items() if name not in defaults}
+    # An object that JSON cannot hold matters only if the candidate takes it, which its own process can tell.
+    if flaw := _flaw(top, given, [top.result, *map(arguments.get, defaults)]):
+        raise Unusable(f"the input {flaw}")
+    return arguments, defaults
+
+
+def _conversation(trace: TraceDetail) -> Any:
+    """With no agent of ours, the input is what a suite's case made from this run would get."""
+    source = next((span for span in trace.spans if span.kind not in STEPS and (span.input or span.arguments)), None)
+    if source is None and trace.kind in STEPS:
+        raise Unusable("the run is a tool call outside any agent")
+    if source is None or (given := outcome_of(trace).input) is None:
+        raise Unusable(f"the input {_NOT_CAPTURED}")
+    if flaw := _flaw(source, given, [source.system, source.tools, source.output, source.result]):
+        raise Unusable(f"the input {flaw}")
+    return given
+
+
+def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
+    arguments = parsed(span.arguments)
+    error = (span.error_type or "Exception", span.error_message or "") if span.finish == "error" else None
+    has_result = span.result is not None or span.result_bytes is not None
+    result_flaw = _flaw(span, [span.result, span.error_message], arguments)
+    # Where the queue was full, the size is left and the content is not. JSON's null has four bytes.
+    if is_opaque(span.result) or (span.result is None and span.result_bytes not in (None, 4)):
+        result_flaw = result_flaw or _NOT_WHOLE
+    return RecordedCall(
+        span_id=span.span_id,
+        kind=span.kind,
+        name=step_name(span),
+        only_reads=span.kind == "retrieval" or span.attributes.get(names.READ_ONLY) is True,
+        enclosing=[one.span_id for one in above(span, spans) if one.kind in STEPS],
+        arguments=arguments,
+        arguments_flaw=_NOT_CAPTURED if arguments is None else _flaw(span, arguments, span.result),
+        result=span.result,
+        result_type=span.attributes.get(RESULT_TYPE),
+        has_result=has_result,
+        error=error,
+        was_abandoned=span.finish == "abandoned",
+        result_flaw=result_flaw,
+    )
+
+
+def _flaw(span: Span, piece: Any, rest: Any) -> str | None:
+    """A span has one state for all of its content. The marks in it tell whether `piece` or the `rest` is the cause."""
+    state, text, other = span.content_state, orjson.dumps(piece), orjson.dumps(rest)
+    if state in ("off", "expired"):
+        return _NOT_CAPTURED if state == "off" else "has expired"
+    if any(mark.encode() in text for mark in CUT_MARKS):
+        return _NOT_WHOLE
+    # An error's message is redacted without a change of state.
+    if REDACTED.encode() in text and (state != "whole" or span.error_message):
+        return _REDACTED
+    # A redactor that is a function may leave no mark, and then any piece may be the one that it changed.
+    if state == "redacted" and REDACTED.encode() not in other and piece:
+        return _REDACTED
+    return None
+
+
+def _is_own(span: Span) -> bool:
+    return span.scope == "spangate"
