@@ -121,7 +121,7 @@ class OnlyRun(Recording):
         super().__init__(name, marks, variant=variant, tags=tags)
         top = self._top
         top._arguments = None if arguments is None else snapshot(arguments)
-        top.scope.labels = top.scope.labels._replace(user_id=user_id, session_id=session_id)
+        self._labels = top.scope.labels = top.scope.labels._replace(user_id=user_id, session_id=session_id)
         watching.only_run = top.scope
 
     @staticmethod
@@ -145,11 +145,10 @@ class OnlyRun(Recording):
         active._report_idle_streams(0)
         below = self._ended("" if result is None and error is None else result, error, policy)
         spans = [*self._top.render(policy, Blocks(policy)), *below]
-        ours = self._top.scope.labels
         for one in spans:
-            # The candidate's own `context` must not take a span out of an erasure's reach, or into a live variant.
+            # The candidate's `context` or `assign` must not take a span out of erasure's reach, or into a variant.
             labels = one.origin.labels
-            one.origin.labels = ours._replace(agent=labels.agent, tags=labels.tags)
+            one.origin.labels = self._labels._replace(agent=labels.agent, tags=labels.tags)
             one.origin.link = None
             one.attributes.update(notes.get(one.origin.span_id, {}))
         return KeptSpans(spans)

@@ -19,6 +19,8 @@ SESSION = "gen_ai.conversation.id"
 USER = "user.id"
 VARIANT = "spangate.variant"
 TAGS = "spangate.tags"
+EXPERIMENT = "spangate.experiment."
+"""With an experiment's name. JSON: that name, the variant, a hash of the unit, the weights and a hash of the salt."""
 
 AGENT_NAME = "gen_ai.agent.name"
 AGENT_ARGUMENTS = "spangate.agent.arguments"

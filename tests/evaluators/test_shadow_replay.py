@@ -65,7 +65,8 @@ def test_errors_come_back_with_their_class_and_message(stage):
         answer = []
         for what, kind in [
             ('fail(Declined("A1", code=7))', Declined), ('{}["k"]', KeyError), ('open("/none")', FileNotFoundError),
-            ('__import__("json").loads("x")', __import__("json").JSONDecodeError), ('b"\\\\xff".decode()', UnicodeError),
+            ('__import__("json").loads("x")', __import__("json").JSONDecodeError),
+            ('b"\\\\xff".decode()', UnicodeError),
             ('fail(TimeoutError())', TimeoutError),
         ]:
             try: do(what)

@@ -11,7 +11,7 @@ from spangate._log import warn_once
 from spangate._tracing import watching
 
 PARENT_VARIABLE = "SPANGATE_PARENT"
-_MARKS = ("spangate.source=", "spangate.suite.")
+_MARKS = ("spangate.source=", "spangate.suite.", "spangate.experiment.")
 
 
 class Labels(NamedTuple):
@@ -26,6 +26,9 @@ class Labels(NamedTuple):
 
 class Scope:
     __slots__ = ("_token", "labels", "lapsed", "left", "outer", "span_id", "start_ns", "trace_id")
+
+    host: "Scope | None" = None
+    """For an assignment that waits for its run, the scope in which it was made and with which it ends."""
 
     def __init__(
         self, trace_id: bytes, span_id: bytes, labels: Labels, outer: "Scope | None" = None, start_ns: int = 0
@@ -44,7 +47,7 @@ class Scope:
 
     def leave(self) -> None:
         self.left = True
-        if ACTIVE.get() is not self:
+        if ACTIVE.get() is not self and ACTIVE.get().host is not self:
             self.lapsed = True
         else:
             try:
@@ -56,6 +59,12 @@ class Scope:
 
     def is_void(self) -> bool:
         return self.lapsed
+
+    def note_span(self) -> None:
+        """A span starts here."""
+
+    def note_block(self) -> None:
+        """An agent's run or a `context` block starts here."""
 
 
 class Loan(Scope):
@@ -135,6 +144,7 @@ class context:
 
     def __enter__(self) -> None:
         outer = current()
+        outer.note_block()
         base = self._parent or outer
         labels = base.labels._replace(**self._ids, tags=tuple(dict.fromkeys([*base.labels.tags, *self._tags])))
         self._open.enter(Scope(base.trace_id, base.span_id, labels, outer, base.start_ns))

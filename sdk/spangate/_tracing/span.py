@@ -39,6 +39,7 @@ class Origin:
         self.span_id = random[:8] if scope.trace_id else top_span_id(self.trace_id)
         self.parent_id = scope.span_id
         self.labels = scope.labels
+        scope.note_span()
         self.has_ended = False
         self.link = link = _application_span() if adopt else None
         if link is not None and (theirs := ADOPTED.get(link.span_id)):

@@ -63,7 +63,10 @@ class Step(Record):
     def __init__(self, definition: Definition, arguments: object, outer: Scope) -> None:
         self._definition = definition
         self.origin = origin = Origin(outer)
-        labels = outer.labels._replace(agent=definition.name) if definition.kind == "agent" else outer.labels
+        labels = outer.labels
+        if definition.kind == "agent":
+            labels = labels._replace(agent=definition.name)
+            outer.note_block()
         self.scope = Scope(origin.trace_id, origin.span_id, labels, outer, origin.start_ns)
         is_wanted = (active.pipeline and active.pipeline.settings.capture_content) or outer.trace_id in watching.WATCHES
         self._arguments = snapshot(arguments) if is_wanted and arguments is not None else None
@@ -110,6 +113,7 @@ class Step(Record):
     def end(self, error: BaseException | None) -> None:
         self._end_ns = time.time_ns()
         self.scope.left = True
+        self.origin.labels = self.scope.labels  # `assign` may have been called inside.
         if error is not None:
             self._failure = Failure.of(error)
         if self._items:

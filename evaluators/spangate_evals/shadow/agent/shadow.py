@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Self
 
 from spangate import names
+from spangate.launches import SHADOW_OF, SOURCE
 from spangate.models import TraceDetail
 from spangate_evals.errors import EvalError
 from spangate_evals.shadow.agent.messages import Job, Report, Unusable
@@ -15,7 +16,6 @@ from spangate_evals.shadow.agent.reading import lost, result_of
 from spangate_evals.shadow.agent.recorded import job_of
 from spangate_evals.shadow.agent.result import AgentResult
 
-SOURCE = "shadow"
 MAX_TIMEOUT_SECONDS = 86_400
 
 
@@ -62,8 +62,9 @@ class AgentShadow:
         tags: Sequence[str] = (),
     ) -> AgentResult:
         """Any thread may call this. The candidate's spans, with `marks`, are sent as this process's own are."""
+        marks = {**(marks or {}), names.SOURCE: SOURCE, SHADOW_OF: recorded.trace_id}
         try:
-            job = replace(job_of(recorded), marks={**(marks or {}), names.SOURCE: SOURCE}, variant=variant, tags=tags)
+            job = replace(job_of(recorded), marks=marks, variant=variant, tags=tags)
             report = self._ask(job)
         except Unusable as lack:
             return result_of(Report(stop=lack.stop), recorded)
