@@ -1,7 +1,7 @@
 """Results from the collector: a suite's run, or production's variants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from spangate import score_names
 from spangate.models import RunFigures, StoredTrial, SuiteRunDetail
@@ -65,6 +65,13 @@ def production_frontier(
     is_scored = any(run.succeeded is not None for run in runs)
     if not is_scored and score != score_names.SUCCESS:
         raise EvalError(f"no run in this period has a score named {score!r}")
+    results = production_results(runs, lambda run: run.succeeded if is_scored else run.is_clean)
+    return find_frontier(results, axes, constraints, production=f"{score} rate" if is_scored else CLEAN)
+
+
+def production_results(
+    runs: Sequence[RunFigures], passed: Callable[[RunFigures], bool | None] = lambda run: None
+) -> Results:
     numbers: Counter[tuple[str, str]] = Counter()
     trials = []
     for run in runs:
@@ -74,13 +81,13 @@ def production_frontier(
                 variant=run.key,
                 task=run.unit,
                 trial=numbers[run.key, run.unit],
-                passed=run.succeeded if is_scored else run.is_clean,
+                passed=passed(run),
                 cost_usd=run.cost_usd,
                 latency_s=run.duration_s,
                 unpriced=_UNPRICED if run.cost_usd is None else None,
             )
         )
-    return find_frontier(Results(trials), axes, constraints, production=f"{score} rate" if is_scored else CLEAN)
+    return Results(trials)
 
 
 def _trial(one: StoredTrial, *, is_metered: bool) -> Trial:
