@@ -30,6 +30,7 @@ __all__ = [
     "collector_url",
     "is_opaque",
     "is_sending",
+    "marked_tools",
     "noting_strays",
     "passages_of",
     "plain",
@@ -76,12 +77,20 @@ class Recording:
         arguments: Mapping[str, object] | None = None,
         variant: str | None = None,
         tags: Sequence[str] = (),
+        about: str | None = None,
     ) -> None:
         install_hooks()
         labels = Labels(variant=variant, tags=tuple(tags), marks=tuple(marks.items()))
         self._top = Step(Definition("agent", name), arguments, Scope(b"", b"", labels))
         self._watch = watching.WATCHES[self._top.origin.trace_id] = watching.Watch()
         self.trace_id = self._top.trace_id
+        self._costs: dict[str, float | None] = {}
+        self._scored = [bytes.fromhex(one) for one in (self.trace_id, about) if one]
+        watching.COSTS.update(dict.fromkeys(self._scored, self._costs))
+
+    def costs(self) -> dict[str, float | None]:
+        """What feedback reported, before the end, about this run or the trace that it is `about`. A word is None."""
+        return self._costs.copy()
 
     def entered(self) -> AbstractContextManager[None]:
         """What runs in the block, and the threads and tasks that it starts, belong to this run."""
@@ -109,6 +118,8 @@ class Recording:
         if not self._watch.stopped:  # A stopped run may still have threads, which must go on being refused.
             watching.WATCHES.pop(self._top.origin.trace_id, None)
         self._watch.ended = []
+        for trace_id in self._scored:
+            watching.COSTS.pop(trace_id, None)
         if records or result is not None or error is not None:
             if result is not None:
                 self._top.set_result(result)
@@ -145,6 +156,11 @@ def noting_strays(names: set[str]) -> Iterator[None]:
         yield
     finally:
         watching.strays = before
+
+
+def marked_tools() -> set[str]:
+    """The names of the functions that this process has marked as tools or retrievals."""
+    return watching.tool_names.copy()
 
 
 def is_sending() -> bool:

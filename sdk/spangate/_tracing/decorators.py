@@ -30,6 +30,8 @@ class Traced:
             return cast(F, type(function)(self(function.__func__)))
         named = function if hasattr(function, "__qualname__") else getattr(function, "func", type(function))
         name = self._definition.name or str(getattr(function, "name", None) or named.__name__)
+        if self._definition.kind != "agent":
+            watching.tool_names.add(name)
         path = f"{named.__module__}.{named.__qualname__}"
         return cast(F, wrap(function, replace(self._definition, name=name, function=path)))
 

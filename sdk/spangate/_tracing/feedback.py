@@ -15,7 +15,7 @@ from spangate._log import warn_once
 from spangate._tracing import watching
 from spangate._tracing.scope import Labels, Scope, current
 from spangate._tracing.span import Attributes, Origin, Record, Rendered, top_span_id
-from spangate.score_names import SUCCESS
+from spangate.score_names import SUCCESS, is_cost
 
 _MAX_EXPLANATION_CHARACTERS = 4096
 
@@ -43,6 +43,8 @@ def feedback(
         return True  # A shadow's candidate scores nothing: the trace that it names may be production's.
     if not active.is_on() and not os.environ.get("SPANGATE_DISABLED"):
         warn_once("feedback was not recorded: tracing is off in this process; import spangate.auto or call init")
+    if (costs := watching.COSTS.get(score.origin.trace_id)) is not None and is_cost(name):
+        costs[name] = score.value
     active.send(score)
     return active.pipeline is not None
 
@@ -75,10 +77,10 @@ class _Score(Record):
         if value is None or (isinstance(value, str) and not value.strip()):
             raise ValueError("it needs a value")
         self._label = value if isinstance(value, str) else None
-        self._value = None if isinstance(value, str) else float(value)
-        if self._value is not None and not math.isfinite(self._value):
+        self.value = None if isinstance(value, str) else float(value)
+        if self.value is not None and not math.isfinite(self.value):
             raise ValueError("the value must be a finite number")
-        if name == SUCCESS and (self._value is None or not 0 <= self._value <= 1):
+        if name == SUCCESS and (self.value is None or not 0 <= self.value <= 1):
             raise ValueError(f"{SUCCESS} is True, False or a number from 0 to 1")
         self.origin, self._name, self._moment = origin, name, time.time_ns()
         self._explanation = str(explanation) if explanation else None
@@ -90,7 +92,7 @@ class _Score(Record):
     def render(self, policy: Policy, blocks: Blocks) -> Iterator[Rendered]:
         attributes: Attributes = {
             names.SCORE_NAME: policy.label(self._name),
-            names.SCORE_VALUE: self._value,
+            names.SCORE_VALUE: self.value,
             names.SCORE_LABEL: self._label and policy.label(self._label),
         }
         if self._explanation and policy.capture:

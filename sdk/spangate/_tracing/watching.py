@@ -27,6 +27,12 @@ class Watch:
 WATCHES: dict[bytes, Watch] = {}
 """By trace id."""
 
+COSTS: dict[bytes, dict[str, float | None]] = {}
+"""By trace id: where the costs go that feedback reports about a watched run."""
+
+tool_names: set[str] = set()
+"""Of the functions that this process has marked as tools or retrievals."""
+
 strays: set[str] | None = None
 """While a suite runs: the tools that were called outside any watched run."""
 
