@@ -72,6 +72,13 @@ class Reply(NamedTuple):
 
 
 def connect(settings: ModelSettings) -> Any:
+    """The endpoint that `ask` uses. Raises `EvalError` if there is no key."""
+    # Reaching for it loads its modules now, rather than in the first trial.
+    client = client_for(settings)
+    return client.messages if settings.api == "anthropic" else client.chat.completions
+
+
+def client_for(settings: ModelSettings) -> Any:
     """The provider's client, which is shared. Raises `EvalError` if there is no key."""
     variable = settings.api_key_env or (None if settings.base_url else f"{settings.api.upper()}_API_KEY")
     key = os.environ.get(variable, "").strip() if variable else "none"
@@ -107,14 +114,13 @@ def ask(
 
 @functools.lru_cache(maxsize=64)
 def _client(api: Provider, base_url: str | None, key: str) -> Any:
-    # Reaching for the endpoint loads its modules now, rather than in the first trial.
     if api == "anthropic":
         import anthropic
 
-        return anthropic.Anthropic(base_url=base_url, api_key=key, timeout=_TIMEOUT_SECONDS).messages
+        return anthropic.Anthropic(base_url=base_url, api_key=key, timeout=_TIMEOUT_SECONDS)
     import openai
 
-    return openai.OpenAI(base_url=base_url, api_key=key, timeout=_TIMEOUT_SECONDS).chat.completions
+    return openai.OpenAI(base_url=base_url, api_key=key, timeout=_TIMEOUT_SECONDS)
 
 
 def _ask_anthropic(
@@ -130,7 +136,7 @@ def _ask_anthropic(
         "thinking": {"type": "enabled", "budget_tokens": thinking}
         if isinstance(thinking, int)
         else thinking and {"type": thinking},
-        "output_config": _given(
+        "output_config": given(
             {"effort": settings.effort, "format": schema and {"type": "json_schema", "schema": schema}}
         )
         or None,
@@ -143,7 +149,7 @@ def _ask_anthropic(
     reply = create(
         max_tokens=settings.max_tokens,
         messages=[message for message in messages if message["role"] != "system"],
-        extra_body=_given(body | settings.options),
+        extra_body=given(body | settings.options),
     )
     text = "".join(block.text for block in reply.content if block.type == "text")
     calls = [block.name for block in reply.content if block.type == "tool_use"]
@@ -159,7 +165,7 @@ def _ask_openai(create: Any, settings: ModelSettings, messages: list[Json], sche
         "tools": [{"type": "function", "function": tool.model_dump()} for tool in settings.tools] or None,
     }
     system = [{"role": "system", "content": settings.system}] if settings.system else []
-    reply = create(messages=system + messages, extra_body=_given(body | settings.options))
+    reply = create(messages=system + messages, extra_body=given(body | settings.options))
     model = reply.model or settings.model
     if not reply.choices:
         return Reply("", "error", [], model)
@@ -169,5 +175,6 @@ def _ask_openai(create: Any, settings: ModelSettings, messages: list[Json], sche
     return Reply(said.content or said.refusal or "", finish, calls, model)
 
 
-def _given(fields: Json) -> Json:
+def given(fields: Json) -> Json:
+    """Without the fields that are None."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -13,6 +13,7 @@ from spangate import names
 from spangate_evals.errors import EvalError
 
 if TYPE_CHECKING:
+    from spangate.models import Span
     from spangate.prices import PriceTable
 
 Call = dict[str, Any]
@@ -93,6 +94,15 @@ class Pricer:
                 model = call.get(names.RESPONSE_MODEL) or call.get(names.REQUEST_MODEL)
                 unpriced = f"{model}: {price.unpriced_reason}"
         return Bill(total / PICODOLLARS, unpriced)
+
+
+def call_of(span: "Span") -> Call:
+    """Of a stored model span. It does not say which server answered, so an open model may get no price."""
+    fields = {names.PROVIDER: span.provider, names.API: span.api, names.TIER: span.tier}
+    fields |= {names.REQUEST_MODEL: span.request_model, names.RESPONSE_MODEL: span.model}
+    fields |= {attribute: getattr(span, count, None) for count, attribute in names.USAGE.items()}
+    given = {name: value for name, value in fields.items() if value is not None}
+    return {name: value for name, value in span.attributes.items() if name in PRICED_BY} | given
 
 
 def tokens_in(calls: Sequence[Call], *counts: str) -> int:

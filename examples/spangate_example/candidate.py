@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import anthropic
@@ -24,7 +25,7 @@ def reply(message: str) -> str:
 
 
 @functools.cache
-def _start() -> "functools.partial[Conversation]":
+def _start() -> Callable[[Shop], Conversation]:
     if "anthropic" in live_providers():
         return functools.partial(AnthropicConversation, anthropic.Anthropic())
     return functools.partial(OpenAIConversation, openai.OpenAI())

@@ -4,6 +4,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support import providers
+
 
 def reply_of(path, model, text):
     if path.endswith("/messages"):
@@ -15,6 +17,8 @@ def reply_of(path, model, text):
             "stop_reason": "end_turn",
             "usage": {"input_tokens": 10, "output_tokens": 15},
         }
+    if path.endswith("/responses"):
+        return providers.response(text, model=model)
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     return {"id": "c", "model": model, "choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 15}}
 
@@ -27,10 +31,12 @@ class _Server(ThreadingHTTPServer):
 
 
 class ModelServer:
-    """`answer` gets a request's body. It gives text, a whole reply, an HTTP status, or None for the default."""
+    """`answer` gets a request's body. It gives text, a whole reply, a stream's pieces, an HTTP status alone or with
+    its message, or None for the default."""
 
     def __init__(self, answer=None):
         self.answer, self.requests, self.headers = answer or (lambda body: None), [], []
+        self.paths = []
         model = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -40,15 +46,19 @@ class ModelServer:
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 model.requests.append(body)
+                model.paths.append(self.path)
                 model.headers.append({name.lower(): value for name, value in self.headers.items()})
                 reply, status = model.answer(body) or body["messages"][-1]["content"], 200
                 if isinstance(reply, int):
                     reply, status = {"error": {"message": "no"}}, reply
+                elif isinstance(reply, tuple):
+                    reply, status = {"error": {"message": reply[1]}}, reply[0]
                 elif isinstance(reply, str):
                     reply = reply_of(self.path, body["model"], reply)
-                data = json.dumps(reply).encode()
+                is_stream = isinstance(reply, list)
+                data = b"".join(reply) if is_stream else json.dumps(reply).encode()
                 self.send_response(status)
-                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
                 self.send_header("Content-Length", str(len(data)))
                 self.send_header("x-should-retry", "false")
                 self.end_headers()

@@ -34,14 +34,14 @@ def anthropic_message(request: Json, cache: PrefixCache) -> Json:
 
 def anthropic_events(message: Json) -> Iterator[Json]:
     usage = message["usage"]
-    start = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    start: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(message["content"]):
         if text := block.get("text"):
             deltas = [{"type": "text_delta", "text": text[at : at + 24]} for at in range(0, len(text), 24)]
         else:
             deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
-        empty = block | ({"text": ""} if text else {"input": {}})
+        empty = {**block, "text": ""} if text else {**block, "input": {}}
         yield {"type": "content_block_start", "index": index, "content_block": empty}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}

@@ -1,0 +1,57 @@
+"""An agent shadow's result as a pair."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from spangate.launches import Detail, Pair, Side
+from spangate.models import TraceDetail
+from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.pricing import Pricer
+from spangate_evals.runner.attempt import MISCONFIGURED
+from spangate_evals.shadow.agent.shadow import AgentShadow
+from spangate_evals.shadow.attempt import Attempt, billed_calls, production_side
+
+
+class AgentCandidate:
+    kind: Literal["model", "agent"] = "agent"
+
+    def __init__(self, shadow: AgentShadow, reference: str, env: Sequence[str], pricer: Pricer) -> None:
+        self._shadow, self._pricer = shadow, pricer
+        self.name = reference
+        # A variable may well choose the model or the prompt.
+        self.identity: Any = [reference, shadow.fingerprint, {name: os.environ.get(name) for name in env}]
+        self.settings = {"code": shadow.fingerprint, **({"env": ", ".join(sorted(env))[:1000]} if env else {})}
+
+    def attempt(self, run: TraceDetail, marks: Mapping[str, str]) -> Attempt:
+        result = self._shadow.run(run, marks=marks, variant=self.name)
+        outcome, spent = result.outcome, self._pricer.bill(result.outcome.calls)
+        detail = Detail(message=result.reason, arguments=result.attempted and result.attempted.arguments)
+        reason = result.cause and result.cause + (f" at {result.where}" if result.where else "")
+        pair = Pair.of(run, result.status, reason=reason, detail=detail if result.reason else None)
+        if result.status in ("skipped", "missing"):
+            is_fault = outcome.provider_error in MISCONFIGURED
+            return Attempt(
+                pair, spent, fault=f"{self.name} cannot call its model: {result.reason}" if is_fault else None
+            )
+        replayed = result.replayed_cost_usd
+        cost = None if spent.cost_usd is None or replayed is None else spent.cost_usd + replayed
+        pair.production = production_side(run, billed_calls(run), self._pricer)
+        pair.production.errored = run.finish == "error"
+        pair.candidate = Side(
+            trace_id=outcome.trace_id,
+            stamps={"model": outcome.stamps.get("model", []), "code": [self._shadow.fingerprint]},
+            cost_usd=cost,
+            model_s=None if outcome.queued else result.model_s,
+            truncated="truncated" in result.finishes,
+            refused="refused" in result.finishes,
+            errored=result.status == "failed",
+        )
+        # Replayed tools take no time, so a limit on seconds is on the models' time, on both sides.
+        before = replace(outcome_of(run), cost_usd=pair.production.cost_usd, latency_s=pair.production.model_s)
+        after = replace(outcome, input=before.input, cost_usd=cost, latency_s=pair.candidate.model_s)
+        return Attempt(pair, spent, (before, after))
+
+    def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:
+        return outcome_of(run).output, outcome_of(shadow).output

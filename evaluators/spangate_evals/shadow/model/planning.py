@@ -1,0 +1,156 @@
+"""Which of a run's model calls go to the candidate, and as what."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import orjson
+
+from spangate.messages import parts_of
+from spangate.models import Message, Span, TraceDetail
+from spangate.replay import request_of
+from spangate_evals.calling import Json, given
+from spangate_evals.shadow.hosted import acting_parts
+from spangate_evals.shadow.model.candidate import CHAT, MESSAGES, RESPONSES, ModelCandidate, Uncarried
+from spangate_evals.shadow.model.conversation import Media, Result, conversation_of, type_of
+from spangate_evals.shadow.model.parameters import body_of_other_sender, parameters_of
+from spangate_evals.shadow.model.same_api import same_api_request, without_thoughts
+from spangate_evals.shadow.model.to_anthropic import messages_request
+from spangate_evals.shadow.model.to_openai import chat_request, responses_request
+
+NO_THOUGHTS = "left out production's reasoning, which only its own model can read"
+
+_STATES = {"off": "was not captured", "cut": "was cut", "redacted": "was redacted", "expired": "has expired"}
+_HIDDEN = re.compile(rb"__REDACTED__|\[(?:REDACTED|[Ss]crubbed|[Tt]runcated|spangate cut)|\.\.\. ?\(?truncated")
+_UNSEEN_TOKENS = 1000
+"""More than a provider adds to a request of its own accord."""
+_LONG_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Request:
+    recorded: Span
+    api: str
+    body: Json
+    notes: Sequence[str] = ()
+    """What had to change."""
+
+
+def plan(run: TraceDetail, candidate: ModelCandidate) -> tuple[list[Request], Counter[str]]:
+    """The requests to send, and how many are skipped for each cause."""
+    calls = [span for span in run.spans if span.kind == "model" and not span.repeat and not _is_embedding(span)]
+    chosen = [
+        span
+        for span in calls
+        if candidate.only_model in (None, span.request_model, span.model) and candidate.only_agent in (None, span.agent)
+    ]
+    if candidate.system and len({(span.agent, span.function) for span in chosen}) > 1 < _prompts(chosen):
+        return [], Counter({"its run has several prompts; choose with --only-agent or --only-model": len(chosen)})
+    requests, skipped = [], Counter[str]()
+    for span in chosen:
+        try:
+            requests.append(_request(span, calls, candidate))
+        except Uncarried as cause:
+            skipped[str(cause)] += 1
+        except (LookupError, TypeError, AttributeError, ValueError):  # Anyone may send spans, in any shape.
+            skipped["its recorded request cannot be read"] += 1
+    return requests, skipped
+
+
+def _prompts(calls: Sequence[Span]) -> int:
+    return len({span.stamps.prompt or orjson.dumps(span.system) for span in calls})
+
+
+def _is_embedding(span: Span) -> bool:
+    return span.api == "openai.embeddings" or (span.api is None and span.name.lower().startswith("embed"))
+
+
+def _request(span: Span, calls: Sequence[Span], candidate: ModelCandidate) -> Request:
+    if span.api not in (None, MESSAGES, CHAT, RESPONSES):
+        raise Uncarried("it is not a call to Messages, Chat Completions or Responses")
+    _check_whole(span)
+    if span.finish in ("error", "abandoned"):
+        raise Uncarried("production's own call failed or was abandoned")
+    recorded = request_of(span) if span.api else body_of_other_sender(span)
+    _check_harmless(recorded if span.api else {"tools": span.tools})
+    api, notes = candidate.api_for(span.api), []
+    if is_same_api := api == span.api and not recorded.get("previous_response_id"):
+        if any(item.get("type") == "item_reference" for message in span.input or () for item in parts_of(message)):
+            raise Uncarried("its history is held by the provider")
+        body = same_api_request(recorded, api, candidate)
+        if candidate.model not in (span.request_model, span.model) and (bare := without_thoughts(body)) != body:
+            body, notes = bare, [NO_THOUGHTS]
+    else:
+        body, notes = _translated(span, recorded, calls, api, candidate)
+    body = given(body | candidate.options) | {"model": candidate.model}
+    if api == RESPONSES:
+        body["store"] = False
+    # A long answer is streamed on any API, or the connection might be dropped while it is idle.
+    if recorded.get("stream") and (is_same_api or span.duration_s > _LONG_SECONDS):
+        body["stream"] = True
+    _check_harmless(body)
+    return Request(span, api, body, notes)
+
+
+def _check_whole(span: Span) -> None:
+    if state := _STATES.get(span.content_state or ""):
+        raise Uncarried(f"its content {state}")
+    if span.request is None if span.api else not span.input:
+        raise Uncarried("its content was not captured")
+
+
+def _check_harmless(body: Json) -> None:
+    if acting := acting_parts(body):
+        raise Uncarried(f"the provider could act on the world, or on production's state, through {type_of(acting[0])}")
+
+
+def _translated(
+    span: Span, recorded: Json, calls: Sequence[Span], api: str, candidate: ModelCandidate
+) -> tuple[Json, list[str]]:
+    talk, asked = conversation_of(span.system or (), _history(span, calls), span.tools or ()), parameters_of(recorded)
+    notes = [f"left out {name}, which is not carried across APIs" for name in asked.left_out]
+    notes += [NO_THOUGHTS] * talk.had_thoughts
+    if span.api is None:
+        has_media = any(
+            isinstance(part, Media)
+            or (isinstance(part, Result) and not all(isinstance(one, str) for one in part.parts))
+            for turn in talk.turns
+            for part in turn.parts
+        )
+        _check_other_sender(span, calls, has_media=has_media)
+        notes.append("another sender recorded it, so settings that the standard attributes lack are the defaults")
+    if candidate.system:
+        talk = replace(talk, system=[candidate.system])
+    asked.effort, asked.max_tokens = candidate.effort or asked.effort, candidate.token_limit or asked.max_tokens
+    if api == MESSAGES:
+        cached = any(call.cache_read_tokens or call.cache_write_tokens for call in calls)
+        return messages_request(talk, asked, cached=cached), notes
+    return (chat_request if api == CHAT else responses_request)(talk, asked), notes
+
+
+def _history(span: Span, calls: Sequence[Span]) -> list[Message]:
+    """With what the provider held for it, where the earlier responses are in the same run."""
+    messages, earlier = list(span.input or ()), list(calls[: calls.index(span)])
+    while previous := (span.request or {}).get("previous_response_id"):
+        while earlier and earlier[-1].response_id != previous:
+            earlier.pop()
+        if not earlier:
+            raise Uncarried("its history is held by the provider")
+        _check_whole(span := earlier.pop())
+        messages[:0] = [*(span.input or ()), *(span.output or ())]
+    return messages
+
+
+def _check_other_sender(span: Span, calls: Sequence[Span], *, has_media: bool) -> None:
+    """Such a span does not say whether its content is whole, so it must show no sign of a gap."""
+    content = orjson.dumps([span.system, span.input, span.tools])
+    if not span.output:
+        raise Uncarried("its sender did not record the answer")
+    if _HIDDEN.search(content):
+        raise Uncarried("its sender hid or cut some of its content")
+    used = any(call.tool_calls or call.finish == "tool_call" for call in calls) or b'"type":"tool_call"' in content
+    if (used and not span.tools) or any("parameters" not in tool for tool in span.tools or ()):
+        raise Uncarried("its sender did not record the tools' definitions")
+    if not has_media and (span.input_tokens or 0) > len(content) / 2 + _UNSEEN_TOKENS:
+        raise Uncarried("it was billed for more input than its sender recorded")

@@ -1,0 +1,54 @@
+"""Which runs a shadow takes, and how fast."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from spangate.launches import Margins
+from spangate.models import Moment, Text
+
+PAUSE_SECONDS = 1.0
+"""Between looks for new runs. Every other wait is a multiple of it."""
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _ago(given: Any) -> Any:
+    if isinstance(given, str) and (found := re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?([smhdw])", given.strip().lower())):
+        return datetime.now(UTC) - timedelta(seconds=float(found[1]) * _UNITS[found[2]])
+    if isinstance(given, str) and re.fullmatch(r"[\d.]{1,8}", given.strip()):  # It would be read as seconds since 1970.
+        raise ValueError("should be a time such as 2027-01-31T12:00Z, or an age such as 6h or 7d")
+    return given
+
+
+class ShadowSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    service: Annotated[Text, Field(min_length=1)]
+    since: Annotated[Moment | None, BeforeValidator(_ago)] = None
+    """The default is a day before the launch was first started without one."""
+    until: Annotated[Moment | None, BeforeValidator(_ago)] = None
+    follow: bool = False
+    sample: float = Field(default=1, gt=0, le=1)
+    limit: int | None = Field(default=None, ge=1)
+    """Of the period's runs, with those that were finished earlier."""
+    max_spend: float | None = Field(default=None, gt=0)
+    concurrency: int = Field(default=4, ge=1, le=256)
+    retries: int = Field(default=2, ge=0, le=10)
+    margins: Margins = Margins()
+    quiet_s: float = Field(default=5, ge=0, le=3600)
+    """How long a run must have had no new span."""
+
+    @property
+    def pause_s(self) -> float:
+        return PAUSE_SECONDS
+
+    @model_validator(mode="after")
+    def _has_a_period(self) -> Self:
+        if self.since and self.since >= (self.until or datetime.now(UTC) + timedelta(days=self.follow)):
+            raise ValueError("--since must be before --until" if self.until else "--since is in the future")
+        if self.follow and self.until:
+            raise ValueError("--follow has no end, so it does not go with --until")
+        return self
