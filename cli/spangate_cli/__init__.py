@@ -2,11 +2,18 @@
 
 import click
 
-from spangate_cli import cases, data, judging, serving, suites
+from spangate_cli import cases, data, judging, serving, shadowing, suites
 
 
 @click.group(
-    commands=[*serving.COMMANDS, *data.COMMANDS, *suites.COMMANDS, *cases.COMMANDS, *judging.COMMANDS],
+    commands=[
+        *serving.COMMANDS,
+        *data.COMMANDS,
+        *suites.COMMANDS,
+        *cases.COMMANDS,
+        *judging.COMMANDS,
+        *shadowing.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="spangate", prog_name="spangate")
