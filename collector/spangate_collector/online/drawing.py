@@ -26,7 +26,7 @@ def changing(database: Database, writer: Writer) -> Iterator[None]:
     """For writing what follows from stored runs, which must not bring back any that is being erased."""
     with database.rewriting:
         if not writer.remembers_content:
-            raise Unavailable("another collector is erasing")
+            raise Unavailable("an erasure is under way")
         yield
 
 
