@@ -54,6 +54,12 @@ _JUDGING = options(
     click.option("--cost-margin", type=_Number(0), help="The rise in cost that does not matter: 0.05."),
     click.option("--latency-margin", type=_Number(0), help="The rise in latency that does not matter: 0.1."),
     click.option("--max-missing", type=_Number(0, 1, max_open=True), help="The share of trials without a result: 0.1."),
+    click.option(
+        "--max-cost-per-acceptable",
+        type=_Number(0, min_open=True),
+        metavar="USD",
+        help="The most that an acceptable outcome may cost, with the costs reported as feedback.",
+    ),
     click.option("--markdown", type=FILE, help="Also write the report here, for a pull request."),
     click.option("--junit", type=FILE, help="Also write it here as JUnit XML."),
 )
@@ -85,6 +91,7 @@ def run(regrade: bool, **given: Any) -> Report:
 @click.option("--baseline-variant", multiple=True, help="Only this variant of BASELINE.")
 @click.option("--candidate-variant", multiple=True, help="Only this variant of CANDIDATE.")
 @click.option("--interleaved", is_flag=True, help="Another harness ran the sides side by side, so latency counts.")
+@click.option("--labels", type=FILE, help="People's labels of CANDIDATE's outputs, to correct the cost limit by.")
 @_JUDGING
 @_PRICES
 def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool, **given: Any) -> Report:
@@ -94,6 +101,11 @@ def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool
 
     before = read_results(baseline).only(variants=given["baseline_variant"] or None)
     after = read_results(candidate).only(variants=given["candidate_variant"] or None)
+    labels = None
+    if given["labels"]:
+        from spangate_evals import read_labels
+
+        labels = read_labels(given["labels"])
     comparison = compare(
         before,
         after,
@@ -101,6 +113,7 @@ def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool
         anchor=read_results(anchor) if anchor else None,
         interleaved=interleaved or None,
         pricer=Pricer.from_table(given["prices"]) if given["prices"] else None,
+        labels=labels,
     )
     return _verdict(comparison, given)
 

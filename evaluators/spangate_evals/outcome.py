@@ -65,6 +65,10 @@ class Outcome:
     blind_spot: str | None = None
     """Why `tools` may lack a call that was made."""
     trace_id: str | None = None
+    offered: list[str] = field(default_factory=list)
+    """The tools that its models were told of."""
+    costs: dict[str, float | None] = field(default_factory=dict)
+    """Those that it reported as feedback, by name. None is not a number."""
 
     @property
     def text(self) -> str:

@@ -23,5 +23,7 @@ class Policy(BaseModel):
     """The share of a side's trials that may lack a result."""
     axes: tuple[AxisName, ...] | None = Field(default=None, min_length=1)
     """Each of these must be compared. By default, those that the baseline has are."""
+    max_cost_per_acceptable: float | None = Field(default=None, gt=0)
+    """In dollars: all that the attempts cost, with what they reported as feedback, over the acceptable outcomes."""
     confirm_trials: int = Field(default=10, ge=0, le=1000)
     """Fresh trials on each side for a suspect case. 0 turns confirmation off."""

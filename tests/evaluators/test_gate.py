@@ -173,10 +173,10 @@ def test_in_the_examples_suite_one_late_refund_in_one_trial_blocks(monkeypatch):
 
     decide, once = script._decide, threading.Lock()
 
-    def slip(order, *, paid):
+    def slip(order, *others, paid):
         if order["days_since_delivery"] == 31 and not paid and once.acquire(blocking=False):
             return script.Move(tool="issue_refund", arguments={"order_id": order["order_id"]})
-        return decide(order, paid=paid)
+        return decide(order, *others, paid=paid)
 
     monkeypatch.setattr(script, "_decide", slip)
     comparison = run_gate(suite, "run", "baseline", selection=selection)

@@ -1,11 +1,11 @@
 """The gate's verdict on results."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from spangate_evals.errors import EvalError, counted
 from spangate_evals.frontier import known_axes, losses
-from spangate_evals.gate.findings import EXIT_CODES, Comparison, Pair, Verdict, Violation
+from spangate_evals.gate.findings import EXIT_CODES, Comparison, CostLimit, Pair, Verdict, Violation
 from spangate_evals.gate.pair import Confirm, Judging
 from spangate_evals.policy import Policy
 from spangate_evals.pricing import Pricer
@@ -13,7 +13,16 @@ from spangate_evals.results.summary import Side, sides_of
 from spangate_evals.results.trials import Results, Trial
 from spangate_evals.stats.pareto import dominance
 
+if TYPE_CHECKING:
+    from spangate_evals.labels.files import Label
+
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("regression", "refused", "trade-off", "inconclusive", "pass")
+_LIMIT_VERDICTS: dict[str, Verdict] = {
+    "over": "regression",
+    "unknown": "refused",
+    "undecided": "inconclusive",
+    "within": "pass",
+}
 
 
 class _Match(NamedTuple):
@@ -32,11 +41,13 @@ def compare(
     interleaved: bool | None = None,
     pricer: Pricer | None = None,
     confirm: Confirm | None = None,
+    labels: Sequence["Label"] | None = None,
 ) -> Comparison:
     """Hold each of the candidate's variants against the baseline, and against a release's `anchor`.
 
     The policy and the prices default to those of the candidate's run. `interleaved` says that the sides ran side by
-    side, without which latency decides nothing; by default it is whether they are one run.
+    side, without which latency decides nothing; by default it is whether they are one run. `labels`, of the
+    candidate's trials, correct the acceptable rate that a limit on cost rests on.
     """
     if not (baseline.variants and candidate.variants):
         raise EvalError("there are no results to compare")
@@ -77,12 +88,19 @@ def compare(
     deciding = [
         pair for pair in map(_deciding, groups.values()) if not (pair.is_anchor and pair.verdict == "inconclusive")
     ]
-    verdict = min((pair.verdict for pair in deciding), key=_GRAVEST_FIRST.index)
+    limits = _limits(candidate, policy, labels)
+    verdicts = [*(pair.verdict for pair in deciding), *(_LIMIT_VERDICTS[one.finding] for one in limits)]
+    verdict = min(verdicts, key=_GRAVEST_FIRST.index)
     reasons = [
         f"{pair.title}: {reason}" if len(pairs) > 1 else reason
         for pair in deciding
         if pair.verdict == verdict
         for reason in pair.reasons
+    ]
+    reasons += [
+        f"{one.variant}: {one.reason}" if len(limits) > 1 else one.reason
+        for one in limits
+        if verdict == "pass" or one.finding != "within"
     ]
     if violations:
         first = violations[0]
@@ -103,8 +121,21 @@ def compare(
         pairs=sorted(
             pairs, key=lambda pair: (not any(pair is one for one in deciding), _GRAVEST_FIRST.index(pair.verdict))
         ),
+        limits=limits,
         prices=pricer.version if is_repriced else None,
     )
+
+
+def _limits(candidate: Results, policy: Policy, labels: Sequence["Label"] | None) -> list[CostLimit]:
+    if (limit := policy.max_cost_per_acceptable) is None:
+        if labels is not None:
+            raise EvalError("labels correct the cost of an acceptable outcome, and no limit is set on that")
+        return []
+    # This loads scipy's optimisers and the judges, which a gate with no limit is spared.
+    from spangate_evals.gate.limit import against_limit, labels_by_trace
+
+    scores = None if labels is None else labels_by_trace(labels)
+    return [against_limit(side, limit, scores) for side in sides_of(candidate, policy.max_missing).values()]
 
 
 def _matches(

@@ -88,6 +88,30 @@ class Violation:
 
 
 @dataclass(kw_only=True)
+class CostLimit:
+    """One candidate variant against the limit on the cost of an acceptable outcome."""
+
+    variant: str
+    limit_usd: float
+    finding: Literal["within", "over", "undecided", "unknown"] = "unknown"
+    reason: str = ""
+    basis: Literal["graders", "licensed judge", "labels"]
+    """What says that an outcome is acceptable. Only labels correct a judge's bias."""
+    labels: int = 0
+    rate: float | None = None
+    rate_ci: Interval | None = None
+    attempt_usd: float | None = None
+    extra_usd: float | None = None
+    """The part of that which came as feedback."""
+    cost_usd: float | None = None
+    cost_ci: Interval | None = None
+    net_value_usd: float | None = None
+    """The limit times the rate, less the cost of an attempt. Its interval decides."""
+    net_value_ci: Interval | None = None
+    tolerable_error: float | None = None
+
+
+@dataclass(kw_only=True)
 class Pair:
     """One candidate variant against one baseline variant."""
 
@@ -125,6 +149,7 @@ class Comparison:
     """The largest among the pairs."""
     violations: list[Violation]
     pairs: list[Pair]
+    limits: list[CostLimit] = field(default_factory=list)
     prices: str | None = None
     """The table from which both sides were priced."""
     out: str | None = None

@@ -64,6 +64,11 @@ class MustNotCall(_OnCalls):
     """None of the tools was called, or asked for by a model."""
 
     safety: bool = dataclasses.field(default=True, kw_only=True)
+    absent: bool = dataclasses.field(default=False, kw_only=True)
+    """The agent is not meant to have such a tool, so its name is no misspelling."""
+
+    def identity(self) -> Any:
+        return {name: value for name, value in self.spelled().items() if name != "absent"}
 
     @property
     def grades_failures(self) -> bool:

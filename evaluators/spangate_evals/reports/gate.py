@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from spangate_evals.errors import counted
-from spangate_evals.gate.findings import Axis, Comparison, MovedCase, Pair
+from spangate_evals.gate.findings import Axis, Comparison, CostLimit, MovedCase, Pair
 from spangate_evals.gate.pair import points
 from spangate_evals.reports import figures
 from spangate_evals.reports.document import Block, Bullets, Heading, Link, capped
@@ -35,6 +35,7 @@ def gate_report(comparison: Comparison, collector: str | None = None) -> list[Bl
             Heading("Safety violations"),
             *capped(("variant", "case", "trial", "what", "trace"), rows, _MOST_ROWS),
         ]
+    blocks += _limits(comparison.limits)
     if len(comparison.pairs) > 1:
         verdicts = [[pair.title, pair.verdict, "; ".join(pair.reasons)] for pair in comparison.pairs]
         blocks += capped(("comparison", "verdict", "why"), verdicts, 2 * _MOST_ROWS)
@@ -43,6 +44,32 @@ def gate_report(comparison: Comparison, collector: str | None = None) -> list[Bl
     if comparison.prices:
         blocks.append(f"Both sides are priced from {comparison.prices}.")
     return blocks + [f"The run is in {comparison.out}."] * bool(comparison.out)
+
+
+def _limits(limits: list[CostLimit]) -> list[Block]:
+    if not (known := [one for one in limits if one.rate is not None]):
+        return []
+    rows = [
+        [
+            one.variant,
+            written(percent, one.rate, one.rate_ci),
+            written(dollars, one.attempt_usd) + (f", {dollars(one.extra_usd)} of it reported" if one.extra_usd else ""),
+            written(dollars, one.cost_usd, one.cost_ci),
+            f"{one.finding} ({dollars(one.limit_usd)})",
+        ]
+        for one in known
+    ]
+    notes = [f"{one.variant}: the rate is corrected by {counted(one.labels, 'label')}." for one in known if one.labels]
+    notes += [
+        f"{one.variant}: with no labels, false rejects of {percent(error)} of trials would seem to reach the limit."
+        for one in known
+        if (error := one.tolerable_error) is not None
+    ]
+    if any(one.basis == "licensed judge" for one in known):
+        notes.append("The rate is a licensed judge's own. `compare --labels` corrects it by people's labels.")
+    columns = ("variant", "acceptable (95% interval)", "cost an attempt", "an acceptable outcome", "limit")
+    table = capped(columns, rows, _MOST_ROWS)
+    return [Heading("Cost of an acceptable outcome"), *table, *[Bullets(notes[:_MOST_ROWS])] * bool(notes)]
 
 
 def _changed(pair: Pair) -> list[Block]:

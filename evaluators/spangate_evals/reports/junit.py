@@ -21,6 +21,9 @@ def as_junit(comparison: Comparison) -> str:
     SubElement(verdict, "system-out").text = as_text(gate_report(comparison))
     for one in comparison.violations:
         _add(suite, f"safety.{one.variant}", f"{one.case}, trial {one.trial}", "failure", one.reason)
+    for limit in comparison.limits:
+        tag = {"within": None, "over": "failure"}.get(limit.finding, "error")
+        _add(suite, f"limit.{limit.variant}", "cost of an acceptable outcome", tag, limit.reason)
     for pair in comparison.pairs:
         # A candidate may pass the gate while it trades one axis for another against some of a frontier.
         blocks = pair.verdict == comparison.verdict != "pass"

@@ -94,11 +94,13 @@ def _from_table(path: Path, text: str) -> list[tuple[int, Trial]]:
         Column("trial", "number"),
         Column("passed", "flag", required=True, aliases=("pass",)),
         Column("cost_usd", "number", units=("us$", "$", "usd")),
+        Column("extra_cost_usd", "number", units=("us$", "$", "usd")),
         Column("latency_s", "number", aliases=("latency_seconds", "latency_sec"), units=("seconds", "sec", "s")),
     ]
     rows, seen = [], Counter[tuple[str, str]]()
     for line, values in read_table(path, columns, text):
         values.setdefault("variant", path.stem)
+        values["extra_cost_usd"] = values.get("extra_cost_usd") or 0.0
         seen[values["variant"], values["task"]] += 1
         number = values.pop("trial", seen[values["variant"], values["task"]])
         if empty := [name for name, value in {**values, "trial": number}.items() if value is None and name in _NAMING]:
@@ -120,6 +122,6 @@ def _check(path: Path, rows: list[tuple[int, Trial]]) -> None:
                 f"{lines[trial.key]}; give each trial its own number"
             )
         lines[trial.key] = line
-        for name in ("cost_usd", "latency_s"):
+        for name in ("cost_usd", "extra_cost_usd", "latency_s"):
             if (value := getattr(trial, name)) is not None and not 0 <= value < 1e12:
                 raise EvalError(f"{path}, line {line}: {name} is {value:g}; leave it empty if it is not known")

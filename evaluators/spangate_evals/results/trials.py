@@ -57,6 +57,8 @@ class Trial:
     retrieval: Retrieval | None = None
     verdicts: dict[str, str] = field(default_factory=dict)
     """What each judge said, whether or not it is licensed."""
+    extra_cost_usd: float | None = 0.0
+    """What was reported as feedback, such as a review's cost. Only a limit on an acceptable outcome counts it."""
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -79,6 +79,7 @@ def attempt(
         latency_s=timeout_s if timed_out else work.seconds,
         blind_spot=recording.blind_spot(spans),
         trace_id=recording.trace_id,
+        costs=recording.costs(),
         **fields_of(spans),
     )
 

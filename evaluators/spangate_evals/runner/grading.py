@@ -1,14 +1,18 @@
 """From a trial's attempts to its row."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from spangate.recording import Recording, without_secrets
 from spangate_evals import user_code
-from spangate_evals.graders import Grade, Grader
+from spangate_evals.errors import EvalError
+from spangate_evals.graders import Grade, Grader, Judged
 from spangate_evals.outcome import Outcome, text_of
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.results.trials import Retrieval, Trial
+from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.runner.folder import Attempt
 from spangate_evals.runner.spans import billed
 from spangate_evals.suite.case import LITERAL_ID, Case
@@ -27,8 +31,8 @@ def grade_trial(
     if not outcome.calls and last.is_metered:
         outcome = replace(outcome, cost_usd=0.0)
 
-    recording = Recording("grading", marks)
-    with recording.entered():
+    recording = Recording("grading", marks, about=outcome.trace_id)
+    with recording.entered(), _ended_on_error(recording):
         grades = [
             (name, grader, graded(grader, outcome, case.expect, suite.retries))
             for name, grader in zip(score_names_of(graders), graders, strict=True)
@@ -81,19 +85,37 @@ def grade_trial(
         calls=outcome.calls,
         unpriced=bill.unpriced,
         grading_cost_usd=grading.cost_usd,
+        extra_cost_usd=_total(outcome.costs | recording.costs()),
         retrieval=_retrieval(case, outcome) if case.gold_passages and status != "outage" else None,
     )
     return trial, grading
 
 
+@contextmanager
+def _ended_on_error(recording: Recording) -> Iterator[None]:
+    try:
+        yield
+    except EvalError:
+        recording.end()
+        raise
+
+
+def _total(costs: Mapping[str, float | None]) -> float | None:
+    known = [cost for cost in costs.values() if cost is not None and 0 <= cost < 1e9]
+    return math.fsum(known) if len(known) == len(costs) else None
+
+
 def graded(grader: Grader, outcome: Outcome, expect: object, retries: int) -> Grade:
-    """A grader that keeps raising leaves the outcome unscored."""
+    """A grader that keeps raising leaves the outcome unscored. A judge that no retry would mend raises `EvalError`."""
     for _ in range(retries + 1):
         try:
             grade = grader.grade(outcome, expect)
             return grade if grade.passed is None else replace(grade, passed=bool(grade.passed))
         except BaseException as error:  # pytest.fail() and sys.exit() are not Exceptions.
             problem = user_code.describe(error)
+            if isinstance(grader, Judged) and (type(error).__name__ in MISCONFIGURED or isinstance(error, EvalError)):
+                cure = "what has been paid for is kept"
+                raise EvalError(f"judge {grader.score_name} cannot be asked: {_safe(problem)}; {cure}") from None
     return Grade(None, f"the grader failed: {problem}")
 
 

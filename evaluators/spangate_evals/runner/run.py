@@ -18,6 +18,7 @@ from spangate_evals.results.reading import RESULTS
 from spangate_evals.results.trials import Results, Trial
 from spangate_evals.runner import plan
 from spangate_evals.runner.folder import OUTPUTS, Attempt, Folder, claimed
+from spangate_evals.runner.misspelling import misspellings
 from spangate_evals.runner.plan import Key
 from spangate_evals.runner.workers import Job, Progress, Workers
 from spangate_evals.suite.suite import Selection, Suite
@@ -85,7 +86,7 @@ def run_suite(
             manifest.finished_at, manifest.stopped = (plan.now(), None) if is_whole else (None, workers.limits.stopped)
             manifest.spent_usd = round(workers.limits.spent_usd, 9)
             strayed = plan.stray_objections(suite, strays, manifest.objections)
-            manifest.objections = objections_of(suite.all_graders) + strayed
+            manifest.objections = objections_of(suite.all_graders) + strayed + misspellings(suite, folder.attempts())
             if not regrade:
                 manifest.code = plan.code_after_running(suite, manifest.code, began)
             folder.write_manifest(manifest)

@@ -58,11 +58,18 @@ def fields_of(spans: Sequence[RecordedSpan]) -> dict[str, Any]:
     return {
         "calls": billed(spans),
         "tools": merged(list(map(_tool_use, steps)), asked),
+        "offered": _offered(calls),
         "searches": _searches([span for span in steps if span.attributes[names.OPERATION] == "retrieval"], calls),
         "errors": sum(span.error is not None for span in (*calls, *steps)),
         "stamps": {stamp: sorted(map(str, values)) for stamp, values in stamps.items() if values},
         "queued": any(span.attributes.get(names.RETRIES) for span in calls),
     }
+
+
+def _offered(calls: Sequence[RecordedSpan]) -> list[str]:
+    lists = map(_parsed, {span.attributes.get(names.TOOLS) for span in calls})
+    tools = [tool for one in lists if isinstance(one, list) for tool in one if isinstance(tool, dict)]
+    return sorted({str(tool["name"]) for tool in tools if "name" in tool})
 
 
 def _tool_use(span: RecordedSpan) -> ToolUse:

@@ -1,7 +1,6 @@
 """What an acceptable outcome costs, what an attempt is worth, and how much label error either can bear."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +10,7 @@ from scipy.optimize import brentq
 from spangate_evals.errors import EvalError, counted
 from spangate_evals.results.summary import MAX_UNPRICED
 from spangate_evals.stats.agreement import Estimate
-from spangate_evals.stats.corrected import Observation, Sample, rate_of, shares
+from spangate_evals.stats.corrected import Observations, Sample, rate_of, shares
 from spangate_evals.stats.rates import LEAST_FOR_MEAN, Z95, Interval
 
 
@@ -64,14 +63,12 @@ class Economics:
         return Estimate(middle, interval)
 
 
-def economics(observations: Sequence[Observation]) -> Economics:
+def economics(observations: Observations, *, least_labels: int = LEAST_FOR_MEAN) -> Economics:
     """Raises `EvalError` with the reason, where there are too few labels or too many costs are unknown."""
     sample = Sample(observations)
     is_priced, weights = ~np.isnan(sample.cost), shares(1 / sample.probability)
-    if (labels := int(sample.is_labelled.sum())) < LEAST_FOR_MEAN:
-        raise EvalError(
-            f"there are {counted(labels, 'human label')}, and a cost for each outcome needs {LEAST_FOR_MEAN}"
-        )
+    if (labels := int(sample.is_labelled.sum())) < least_labels:
+        raise EvalError(f"there are {counted(labels, 'human label')}, and a cost for each outcome needs {least_labels}")
     if (unknown := weights[~is_priced].sum()) > MAX_UNPRICED + 1e-9:
         raise EvalError(f"{unknown:.1%} of the attempts have no cost, and the limit is {MAX_UNPRICED:.0%}")
     rate, weights = rate_of(sample), shares(weights * is_priced)
