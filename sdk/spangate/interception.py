@@ -5,13 +5,12 @@ from typing import Any
 
 import orjson
 
-from spangate import _settings
+from spangate import _settings, _setup
 from spangate._content.blocks import Blocks
 from spangate._content.policy import WITHHELD, Policy, cut_mark
 from spangate._content.secrets import REDACTED
 from spangate._delivery import active
 from spangate._providers.routes import route_of
-from spangate._setup import install_hooks
 from spangate._tracing import watching
 from spangate._tracing.scope import Scope, current
 from spangate._tracing.snapshot import snapshot
@@ -45,8 +44,8 @@ class Interceptor:
         watching.interceptor = self
         # The candidate's `init` gives us its redactors, and starts nothing that could send a span.
         active.start = self._configure
-        self._configure(_settings.resolve())
-        install_hooks()
+        self.policy = Policy(_settings.resolve())
+        _setup.install_hooks()
 
     def answer(
         self, definition: Definition, function: _Function, arguments: dict[str, Any], run: Callable[[], Any]
@@ -77,7 +76,8 @@ class Interceptor:
             raise
 
     def _configure(self, settings: _settings.Settings) -> None:
-        self.policy = Policy(settings)
+        if _setup._chosen:  # `spangate.auto` keeps earlier settings.
+            self.policy = Policy(settings)
 
 
 class KeptSpans(Record):

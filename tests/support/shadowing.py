@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import sqlite3
+import sys
 import textwrap
 import uuid
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +14,6 @@ import spangate
 from spangate_evals.shadow.agent.shadow import AgentShadow
 from tests.support import shop
 from tests.support.model_server import ModelServer
-from tests.support.processes import ROOT
 
 
 class Stage:
@@ -66,7 +66,7 @@ class Stage:
 @contextmanager
 def staged(folder, api, **settings):
     with ModelServer() as server:
-        variables = {"SHOP": str(folder), "SHOP_URL": server.url, "PYTHONPATH": str(ROOT)}
+        variables = {"SHOP": str(folder), "SHOP_URL": server.url, "PYTHONPATH": os.pathsep.join(sys.path)}
         keys = {"OPENAI_API_KEY": "key", "OPENAI_BASE_URL": server.url, "SPANGATE_TOKEN": "", "DATABASE_URL": "secret"}
         with mock.patch.dict(os.environ, variables | keys):
             stage = Stage(folder, server, api)

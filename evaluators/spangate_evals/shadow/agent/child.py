@@ -6,11 +6,13 @@ The candidate runs on the thread that imported it, as it would in a script. Othe
 import asyncio
 import contextvars
 import inspect
+import logging
 import os
 import queue
 import sys
 import threading
 import time
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -67,6 +69,7 @@ class Child:
     def __init__(self, channel: Connection, timeout_s: float, linger_s: float) -> None:
         self._channel, self._timeout_s, self._linger_s = channel, timeout_s, linger_s
         self._replayer = Replayer()
+        self._guard = Guard(self._replayer)
         self._attempts: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._loop = asyncio.new_event_loop()
@@ -78,7 +81,7 @@ class Child:
         frames.package = reference.partition(":")[0].partition(".")[0]
         self._replayer.install()
         self._replayer.run = Run(Job(name="import"))
-        guard = Guard(self._replayer)
+        guard = self._guard
         (effects := Effects(guard, scratch)).install()
         Network(guard).install()
         Sqlite(guard, effects).install()
@@ -110,6 +113,13 @@ class Child:
         os._exit(0)  # The shadow has gone. The candidate's exit handlers do not run, and its buffers are not written.
 
     def _supervise(self) -> None:
+        try:
+            self._answer_jobs()
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+    def _answer_jobs(self) -> None:
         loading, last = self._replayer.run, None
         while True:
             job, before = self._jobs.get(), self._replayer.run
@@ -132,7 +142,7 @@ class Child:
         stops, run.stops = run.stops, []
         error = TimeoutError(f"no answer within {self._timeout_s:g} s") if timed_out else attempt.error
         stop = None if timed_out else next(iter(stops), None) or _lack(error)
-        is_last = timed_out or not attempt.is_clean
+        is_last = timed_out or self._guard.is_spoilt or not attempt.is_clean
         if isinstance(error, Unusable):
             return Report(stop=self._safe(error.stop), is_last=is_last)
         if stop is not None:
@@ -177,6 +187,7 @@ def _hide_stops() -> None:
     """A stop is in the run's result, and needs no traceback on the terminal."""
     show = threading.excepthook
     threading.excepthook = lambda failure: None if failure.exc_type is Stopped else show(failure)
+    logging.getLogger("asyncio").addFilter(lambda record: not (record.exc_info and record.exc_info[0] is Stopped))
 
 
 if __name__ == "__main__":

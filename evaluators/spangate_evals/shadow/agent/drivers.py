@@ -5,15 +5,16 @@ Drivers that use Python's sockets, such as asyncpg, PyMySQL, pymongo and redis, 
 
 import asyncio
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import wrapt
 
-from spangate_evals.shadow.agent.guard import DATABASE, FILE, NETWORK, PASS, PROCESS, Guard, passing
+from spangate_evals.shadow.agent.guard import DATABASE, FILE, NATIVE, NETWORK, PASS, PROCESS, Guard, passing
 from spangate_evals.shadow.agent.patching import patch
 
-# Each module's functions and methods, and their effect. `*` is all of a class's but those that are `_LOCAL`.
+# Each module's functions and methods, and their effect. `*` is all the public ones but those that are `_LOCAL`.
 _CALLS = {
     "psycopg.connection": (DATABASE, "Connection.wait"),
     "psycopg.connection_async": (DATABASE, "AsyncConnection.wait AsyncConnection.connect"),
@@ -22,13 +23,13 @@ _CALLS = {
         "cursor.execute cursor.executemany cursor.callproc cursor.copy_from cursor.copy_to cursor.copy_expert "
         "connection.lobject connection.tpc_commit connection.tpc_rollback lobject.*",
     ),
-    "MySQLdb._mysql": (DATABASE, "connection.query connection.send_query connection.kill connection.shutdown"),
-    "_mysql_connector": (DATABASE, "MySQL.query MySQL.stmt_prepare MySQL.shutdown MySQLPrepStmt.stmt_execute"),
+    "MySQLdb._mysql": (DATABASE, "connection.query connection.send_query"),
+    "_mysql_connector": (DATABASE, "MySQL.query MySQL.stmt_prepare MySQLPrepStmt.stmt_execute"),
     "pyodbc": (DATABASE, "Connection.execute Cursor.execute Cursor.executemany"),
     "pymssql._pymssql": (DATABASE, "Cursor.execute Cursor.executemany Cursor.callproc Connection.bulk_copy"),
     "oracledb": (DATABASE, "Cursor.execute Cursor.executemany Cursor.callproc Cursor.callfunc"),
-    "_duckdb": (DATABASE, "* DuckDBPyConnection.* DuckDBPyRelation.*"),
-    "confluent_kafka.cimpl": (NETWORK, "Producer.produce Producer.produce_batch Consumer.*"),
+    "duckdb": (DATABASE, "* DuckDBPyConnection.* DuckDBPyRelation.*"),
+    "confluent_kafka.cimpl": (NETWORK, "Producer.* Consumer.* _AdminClientImpl.*"),
     "grpc._channel": (
         NETWORK,
         "_UnaryUnaryMultiCallable._prepare _UnaryStreamMultiCallable.__call__ "
@@ -78,9 +79,7 @@ def install(guard: Guard) -> None:
             holder, _, name = path.rpartition(".")
             owner = getattr(module, holder, None) if holder else module
             if owner is None or not (name == "*" or hasattr(owner, name)):
-                if not path.endswith(("produce_batch", "shutdown", "kill")):
-                    guard.block(DATABASE, f"this version of {library} cannot be guarded: it has no {path}")
-                continue
+                _refuse(guard, module.__name__, f"this version of {library} cannot be guarded: it has no {path}")
             for one in _functions(owner) if name == "*" else [name]:
                 patch(owner, one, functools.partial(wrapper, f"{library}: {one.strip('_')}"))
 
@@ -88,9 +87,15 @@ def install(guard: Guard) -> None:
         wrapt.register_post_import_hook(functools.partial(wrap, paths, functools.partial(check, cause)), module)
     for module, path in _CONNECTS.items():
         wrapt.register_post_import_hook(functools.partial(wrap, path, connect), module)
-    wrapt.register_post_import_hook(lambda module: patch(module, "connect", _duckdb_connect(guard)), "_duckdb")
+    wrapt.register_post_import_hook(lambda module: patch(module, "connect", _duckdb_connect(guard)), "duckdb")
     # uvloop has sockets and subprocesses of its own.
     wrapt.register_post_import_hook(lambda module: setattr(module, "Loop", asyncio.SelectorEventLoop), "uvloop")
+
+
+def _refuse(guard: Guard, module: str, why: str) -> None:
+    """The import that is under way fails. So must each later one, for which nothing would be wrapped."""
+    sys.addaudithook(lambda event, args: guard.block(NATIVE, why) if event == "import" and args[0] == module else None)
+    guard.block(NATIVE, why, spoils=True)
 
 
 def _functions(owner: Any) -> list[str]:

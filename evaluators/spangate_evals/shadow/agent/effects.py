@@ -81,7 +81,7 @@ class Effects:
     def _write(self, write: Callable[..., Any], file: Any, args: Any, kwargs: Any) -> Any:
         number = file.fileno() if isinstance(file, io.FileIO) else args[0] if args else kwargs["out_fd"]
         if not (number in _ONLY_OUTPUT or _goes_nowhere(number) or self.is_private(number) or _is_bytecode_cache()):
-            self._guard.check(FILE, f"write to {_path_of(number)}")
+            self._guard.check(FILE, f"write to {_path_of(number)}", spoils=True)
         return write(*args, **kwargs)
 
     def _start(self, event: str, args: Any) -> None:

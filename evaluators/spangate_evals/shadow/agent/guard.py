@@ -23,6 +23,8 @@ NETWORK, PROCESS, FILE, DATABASE, NATIVE, HOSTED = (
 _UPKEEP = {
     "platform": "",
     "uuid": "",
+    "distro.distro": "",
+    "mysql.connector.utils": "",
     "ctypes.util": "",
     "pymongo.synchronous.monitor": "",
     "pymongo.asynchronous.monitor": "",
@@ -63,6 +65,8 @@ class Guard:
     def __init__(self, replayer: Replayer) -> None:
         self._replayer = replayer
         self.is_importing = True
+        self.is_spoilt = False
+        """Something that outlives the run was left half done, such as a connection with bytes still to send."""
 
     def is_allowed(self) -> bool:
         if self._replayer.run.recording.is_reading():
@@ -74,11 +78,12 @@ class Guard:
                 return True
         return False
 
-    def check(self, cause: str, detail: str) -> None:
+    def check(self, cause: str, detail: str, *, spoils: bool = False) -> None:
         if not self.is_allowed():
-            self.block(cause, detail)
+            self.block(cause, detail, spoils=spoils)
 
-    def block(self, cause: str, detail: str) -> None:
+    def block(self, cause: str, detail: str, *, spoils: bool = False) -> None:
+        self.is_spoilt |= spoils
         self._replayer.run.stop(Stop("blocked", cause, f"{cause} ({detail[:300]})"))
 
     def checking(self, cause: str, detail: str) -> Callable[..., Any]:

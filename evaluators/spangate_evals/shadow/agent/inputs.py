@@ -40,18 +40,23 @@ def call_of(function: Callable[..., Any], job: Job) -> Callable[[], Any]:
 
 
 def _by_parameter(parameters: list[Parameter], job: Job) -> dict[str, Any]:
-    """By name. Those that the candidate calls otherwise go by their order."""
+    """By name, or by order where the candidate calls them otherwise. One that it does not take is left out."""
     given, names = copy.deepcopy(job.arguments), {one.name for one in parameters}
-    spare = [name for name in given if name not in names and name not in job.defaults and given[name] not in ([], {})]
+    spare = [name for name in given if name not in names and name not in job.defaults]
     free = [one for one in parameters if one.name not in given and one.kind not in _REST]
     needed = [one.name for one in free if one.default is one.empty]
-    rest = {one.kind: one.name for one in parameters if one.kind in _REST}
+    if len(spare) != len(needed):  # A candidate makes its own client, and has no use for empty `*args`.
+        spare = [name for name in spare if given[name] not in ([], {}) and not is_opaque(given[name])]
     if len(spare) == len(needed):
         return given | {new: given[old] for new, old in zip(needed, spare, strict=True)}
-    if not needed and (name := rest.get(Parameter.VAR_KEYWORD)):
-        return given | {name: given.get(name, {}) | {old: given[old] for old in spare}}
-    if len(spare) == 1 and not needed and free and len(given) == 1:
-        return {free[0].name: given[spare[0]]}
+    if not needed:
+        rest = {one.kind: one.name for one in parameters if one.kind in _REST}
+        if name := rest.get(Parameter.VAR_KEYWORD):
+            return given | {name: given.get(name, {}) | {old: given[old] for old in spare}}
+        if not names.isdisjoint(given):
+            return given
+        if len(spare) <= len(free):
+            return {new.name: given[old] for new, old in zip(free, spare, strict=False)}
     takes = ", ".join(one.name for one in parameters)
     raise Unusable("the candidate's parameters do not fit the input", f"it takes ({takes}), not ({', '.join(given)})")
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from spangate.interception import CUT_MARKS, REDACTED
@@ -42,17 +42,17 @@ class Arguments:
 class Matcher:
     def __init__(self, calls: Iterable[RecordedCall]) -> None:
         self._lock = threading.Lock()
-        self._by_name: dict[str, list[RecordedCall]] = defaultdict(list)
+        self._by_name: dict[str, dict[str, RecordedCall]] = defaultdict(dict)
         for call in calls:
-            self._by_name[call.name].append(call)
+            self._by_name[call.name][call.span_id] = call
         self._taken: set[str] = set()
         self._partly_taken: set[str] = set()
 
     def take(self, name: str, arguments: Arguments) -> RecordedCall | None:
         with self._lock:
-            found = next(filter(arguments.are, self.left(name)), None)
+            found = next(filter(arguments.are, self._left(name)), None)
             if found is not None:
-                self._taken.add(found.span_id)
+                self._taken.add(self._by_name[name].pop(found.span_id).span_id)
                 # The call around a write would make that write a second time.
                 self._partly_taken.update(() if found.only_reads else found.enclosing)
             return found
@@ -61,15 +61,17 @@ class Matcher:
         """It will run for real after all, so the calls that it made are still to be matched."""
         with self._lock:
             self._taken.discard(call.span_id)
-            self._partly_taken.add(call.span_id)
 
-    def left(self, name: str) -> list[RecordedCall]:
+    def doubt(self, name: str, arguments: Arguments) -> str | None:
+        """Why a call with no match may be one of production's all the same."""
+        with self._lock:
+            return next((call.arguments_flaw for call in self._left(name) if arguments.may_be(call)), None)
+
+    def _left(self, name: str) -> Iterator[RecordedCall]:
         """A replayed call stands for the calls inside it too."""
-        return [
-            call
-            for call in self._by_name.get(name, ())
-            if call.span_id not in self._partly_taken and self._taken.isdisjoint((call.span_id, *call.enclosing))
-        ]
+        for call in self._by_name[name].values():
+            if call.span_id not in self._partly_taken and self._taken.isdisjoint(call.enclosing):
+                yield call
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:

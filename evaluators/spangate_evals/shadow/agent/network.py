@@ -50,17 +50,17 @@ class Network:
     def _send(self, send: Callable[..., Any], sender: socket.socket, args: Any, kwargs: Any) -> Any:
         # A pair with no address is within this process: it is how one thread wakes an event loop in another.
         if peer := _peer(sender):
-            self._reach(peer)
+            self._reach(peer, is_open=True)
         return send(*args, **kwargs)
 
-    def _reach(self, address: Any) -> None:
+    def _reach(self, address: Any, *, is_open: bool = False) -> None:
         host, port = address[:2] if isinstance(address, tuple) else (address, None)
         host = host.decode(errors="replace") if isinstance(host, bytes) else host
         given = PASS.get()
         # A client may need a proxy or a cloud's credentials. The candidate's own hooks get only the model's server.
         if given and given.is_open and (given.server is None or _is_client_alone() or _is_at(given.server, host, port)):
             return
-        self._guard.check(NETWORK, f"{host}:{port}" if port else str(host))
+        self._guard.check(NETWORK, f"{host}:{port}" if port else str(host), spoils=is_open)
 
     def _hook(self, package: str, module: Any) -> None:
         def request(send: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:

@@ -58,8 +58,10 @@ def _input(trace: TraceDetail, spans: Mapping[str, Span]) -> tuple[dict[str, Any
     if len(outermost) != 1:
         raise Unusable("the run has several agents, and none around them")
     top = outermost[0]
-    if top.arguments is None:
-        raise Unusable(f"the input {_NOT_CAPTURED}")
+    if top.arguments is None and top.content_state == "whole":
+        raise Unusable(f"the input {_NOT_CAPTURED}", "an agent that is a with block needs arguments=")
+    if not isinstance(top.arguments, dict):
+        raise Unusable(f"the input {_flaw(top, top.arguments, None) or _NOT_WHOLE}")
     arguments, defaults = dict(top.arguments), list(top.attributes.get(AGENT_DEFAULTS) or ())
     given = {name: value for name, value in arguments.items() if name not in defaults}
     # An object that JSON cannot hold matters only if the candidate takes it, which its own process can tell.
@@ -85,8 +87,9 @@ def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
     error = (span.error_type or "Exception", span.error_message or "") if span.finish == "error" else None
     has_result = span.result is not None or span.result_bytes is not None
     result_flaw = _flaw(span, [span.result, span.error_message], arguments)
-    # Where the queue was full, the size is left and the content is not. JSON's null has four bytes.
-    if is_opaque(span.result) or (span.result is None and span.result_bytes not in (None, 4)):
+    # A full queue leaves the size and drops all the content, with no mark. JSON's null has four bytes.
+    is_shed = span.result_bytes not in (None, 4) or (span.content_state == "cut" and arguments is None)
+    if is_opaque(span.result) or (span.result is None and is_shed):
         result_flaw = result_flaw or _NOT_WHOLE
     return RecordedCall(
         span_id=span.span_id,

@@ -63,8 +63,8 @@ class Replayer(Interceptor):
                 return answer()
         current.notes[span] = {HANDLING: "live" if definition.only_reads else "refused"}
         if not definition.only_reads:
-            if lack is None and (unsure := next(filter(ours.may_be, current.matcher.left(name)), None)):
-                lack = Unusable(f"a tool's input {unsure.arguments_flaw}", name)
+            if lack is None and (flaw := current.matcher.doubt(name, ours)):
+                lack = Unusable(f"a tool's input {flaw}", name)
             why = "has no match in the recorded run"
             current.stop(lack.stop if lack else _diverged(name, self.as_stored(arguments), why))
         return run()

@@ -128,9 +128,17 @@ def _leaf(kind: Any, data: Any) -> Any:
         return sys.modules["numpy"].array(data) if kind.__name__ == "ndarray" else kind(data)
     if issubclass(kind, _SCALARS):
         return kind(data)
+    return _adapter(kind).validate_python(data)
+
+
+@functools.cache
+def _adapter(kind: type) -> Any:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(kind).validate_python(data)
+    return TypeAdapter(kind)
+
+
+_class_hints = functools.cache(hints_of)
 
 
 def _key(key: str, hint: Any) -> Any:
@@ -142,7 +150,7 @@ def _key(key: str, hint: Any) -> Any:
 
 
 def _fields(kind: Any, data: Any, part: Callable[[Any, Any], Any]) -> dict[str, Any]:
-    hints = hints_of(kind)
+    hints = _class_hints(kind)
     return {name: part(value, hints.get(name, Any)) for name, value in data.items()}
 
 
