@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from spangate._assigning import assign
 from spangate._delivery.active import flush, stats
 from spangate._setup import init
 from spangate._tracing.decorators import agent, retrieval, tool
@@ -18,6 +19,7 @@ __all__ = [
     "ClientError",
     "__version__",
     "agent",
+    "assign",
     "context",
     "current_trace_id",
     "feedback",

@@ -1,16 +1,30 @@
 """Shadow launches, put together again from their pairs' events."""
 
-from collections import Counter
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_args
 
 import orjson
 from pydantic import ValidationError
 
 from spangate import launches
-from spangate.launches import Detail, Finished, Launch, LaunchDetail, Launches, LaunchTally, Pair, PairQuery
+from spangate.launches import (
+    Detail,
+    ExperimentDetail,
+    ExperimentQuery,
+    Experiments,
+    Finished,
+    Launch,
+    LaunchDetail,
+    Launches,
+    LaunchTally,
+    Pair,
+    PairQuery,
+    PairStatus,
+)
 from spangate.models import Period
 from spangate_collector.queries.contents import read_contents
-from spangate_collector.queries.values import from_ns, in_period, is_id, texts
+from spangate_collector.queries.experiments import in_seconds, list_experiments, read_experiment
+from spangate_collector.queries.values import from_ns, in_period, is_id
 from spangate_collector.store.columns import DAY_NS
 from spangate_collector.store.database import Database
 
@@ -18,8 +32,6 @@ MAX_LAUNCHES = 200
 MAX_PAIRS = 50_000
 
 _PAIRS = "launch_pairs(since = {first:Int64}, until = {last:Int64}, launch = {launch:String})"
-_LAST_SECOND = 7_258_118_400  # 2200
-_SPEND = " + ".join(f"JSONExtractFloat(record, {path})" for path in ("'candidate', 'cost_usd'", "'judge_cost_usd'"))
 
 
 class LaunchQueries:
@@ -29,26 +41,17 @@ class LaunchQueries:
         self._database = database
 
     def all(self, period: Period) -> Launches:
-        pairs, parameters = _pairs("*", period)
         sql = f"""
-            SELECT argMax(described, saved_us) AS launch, max(saved_us) AS last_us, sum({_SPEND}) AS spend_usd,
-                sumMap([status], [1]) AS counts
-            FROM {pairs} GROUP BY launch_id ORDER BY last_us DESC LIMIT {MAX_LAUNCHES}
+            SELECT * EXCEPT updated_at, toUnixTimestamp64Micro(updated_at) AS last_us
+            FROM launch_metrics(since = {{first:Int64}}, until = {{last:Int64}})
+            WHERE ({{service:String}} = '' OR service = {{service:String}}) ORDER BY last_us DESC LIMIT {MAX_LAUNCHES}
         """
         tallies = []
-        for row in self._database.rows(sql, parameters):
-            statuses, counts = row["counts"].values()
-            try:
-                tallies.append(
-                    LaunchTally(
-                        launch=Launch.model_validate_json(row["launch"]),
-                        counts=Counter(dict(zip(texts(statuses), counts, strict=True))),  # type: ignore[arg-type]
-                        spend_usd=row["spend_usd"],
-                        updated_at=from_ns(row["last_us"] * 1000),
-                    )
-                )
-            except (ValidationError, OverflowError):
-                continue
+        for row in self._database.rows(sql, in_seconds(period)):
+            counts = {status: row[status] for status in get_args(PairStatus) if row[status]}
+            with suppress(ValidationError, OverflowError):
+                known = {"launch": Launch.model_validate_json(row["definition"]), "counts": counts}
+                tallies.append(LaunchTally.model_validate(row | known | {"updated_at": from_ns(row["last_us"] * 1000)}))
         return Launches(launches=tallies)
 
     def finished(self, launch_id: str, period: Period) -> Finished:
@@ -87,6 +90,12 @@ class LaunchQueries:
             found.append(pair)
         return LaunchDetail(launch=launch, pairs=found, omitted=max(head["pairs"] - MAX_PAIRS, 0))
 
+    def experiments(self, period: Period) -> Experiments:
+        return list_experiments(self._database, period)
+
+    def experiment(self, query: ExperimentQuery) -> ExperimentDetail | None:
+        return read_experiment(self._database, query)
+
     def _preferences(self, parameters: dict[str, Any]) -> dict[tuple[str, str | None], Any]:
         """The first for each pair, since a later one may have been given after the sides were shown."""
         sql = f"""
@@ -102,6 +111,5 @@ class LaunchQueries:
 
 def _pairs(launch_id: str, period: Period) -> tuple[str, dict[str, Any]]:
     where, parameters = in_period(period, "started_at")
-    seconds = {"first": parameters["since"] // 10**9, "last": min(parameters["until"] // 10**9 + 1, _LAST_SECOND)}
     where = where.replace("service =", "service_name =")
-    return f"{_PAIRS} WHERE {where}", parameters | seconds | {"launch": launch_id.lower()}
+    return f"{_PAIRS} WHERE {where}", parameters | in_seconds(period) | {"launch": launch_id.lower()}

@@ -1,10 +1,18 @@
-"""The typed API's routes for shadow launches."""
+"""The typed API's routes for shadow launches and live experiments."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 
-from spangate.launches import Finished, LaunchDetail, Launches, PairQuery
+from spangate.launches import (
+    ExperimentDetail,
+    ExperimentQuery,
+    Experiments,
+    Finished,
+    LaunchDetail,
+    Launches,
+    PairQuery,
+)
 from spangate.models import Period
 from spangate_collector.queries.launches import LaunchQueries
 
@@ -30,5 +38,17 @@ def launch_routes(launches: LaunchQueries) -> APIRouter:
     ) -> Finished:
         """The recorded runs that a launch has done with."""
         return launches.finished(launch_id, period)
+
+    @router.get("/experiments")
+    def list_experiments(period: Annotated[Period, Query()]) -> Experiments:
+        """The experiments that `spangate.assign` has stamped on production's runs."""
+        return launches.experiments(period)
+
+    @router.get("/experiment")
+    def read_experiment(query: Annotated[ExperimentQuery, Query()]) -> ExperimentDetail:
+        """An experiment's runs, each with its variant, unit, figures, scores and verdicts."""
+        if (found := launches.experiment(query)) is None:
+            raise HTTPException(404, "no production run in the period has an assignment in an experiment of that name")
+        return found
 
     return router

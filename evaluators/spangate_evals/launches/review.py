@@ -61,7 +61,12 @@ def draw(launch: Launch, pair: Pair) -> float:
 
 
 def candidate_is_left(pair: Pair) -> bool:
-    return sha256(f"{pair.trace_id} {pair.candidate.trace_id}".encode()).digest()[0] % 2 == 0
+    return sha256(f"side {pair.candidate.trace_id}".encode()).digest()[0] % 2 == 0
+
+
+def fingerprint(pair: Pair) -> str:
+    """It changes if the run is shadowed again, and says nothing of the sides."""
+    return sha256(f"shown {pair.candidate.trace_id}".encode()).hexdigest()[:16]
 
 
 def blind_queue(launch: Launch, pairs: Sequence[Pair]) -> list[Pair]:

@@ -1,10 +1,11 @@
 """The reports of a shadow launch and of an experiment."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import get_args
 from urllib.parse import urlencode
 
-from spangate.launches import Margins, PairStatus
+from spangate.launches import Experiments, Launches, Margins, PairStatus
 from spangate_evals.errors import counted
 from spangate_evals.judges.findings import Orders
 from spangate_evals.launches.findings import Axis, ExperimentReport, FreshStart, ShadowReport
@@ -102,6 +103,31 @@ def experiment_blocks(report: ExperimentReport, collector: str | None = None) ->
     return [*blocks, Heading("Notes", 3), Bullets(notes), *[page] * bool(collector)]
 
 
+def launch_list(found: Launches) -> list[Block]:
+    rows = [
+        [
+            one.launch.id,
+            one.launch.service,
+            one.launch.candidate,
+            f"{sum(one.counts.values()):,}",
+            _time(one.updated_at),
+        ]
+        for one in found.launches
+    ]
+    none: list[Block] = ["There are no launches; start one with spangate shadow."]
+    return capped(("id", "service", "candidate", "runs", "last worked on"), rows, _MOST_ROWS) or none
+
+
+def experiment_list(found: Experiments) -> list[Block]:
+    rows = [[one.name, ", ".join(one.variants), f"{one.runs:,}", _time(one.last_run)] for one in found.experiments]
+    none: list[Block] = ["There are no experiments; start one with spangate.assign."]
+    return capped(("name", "variants", "runs", "last run"), rows, _MOST_ROWS) or none
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
 def _axes(axes: Sequence[Axis], baseline: str, candidate: str) -> list[Block]:
     rows = [
         [
@@ -130,7 +156,7 @@ def _fresh(start: FreshStart | None) -> list[Block]:
     if start is None:
         return []
     change = f"{start.stamp} changed from {start.before} to {start.after}"
-    return [f"The comparison started afresh at {start.at:%Y-%m-%d %H:%M:%S} UTC, when {change}."]
+    return [f"The comparison started afresh at {_time(start.at)}, when {change}."]
 
 
 def _judge(orders: Orders | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""Shadow launches: what the collector keeps of them, and how to save and read it."""
+"""Shadow launches and live experiments: what the collector keeps of them, and how to save and read it."""
 
 from spangate.launches._events import (
     LAUNCH,
@@ -11,6 +11,16 @@ from spangate.launches._events import (
     marks_of,
     pair_events,
     preference_event,
+)
+from spangate.launches._experiments import (
+    AssignedRun,
+    Assignment,
+    Design,
+    ExperimentDetail,
+    ExperimentQuery,
+    Experiments,
+    ExperimentTally,
+    RunVerdict,
 )
 from spangate.launches._models import (
     Detail,
@@ -38,7 +48,14 @@ __all__ = [
     "SAVED",
     "SHADOW_OF",
     "SOURCE",
+    "AssignedRun",
+    "Assignment",
+    "Design",
     "Detail",
+    "ExperimentDetail",
+    "ExperimentQuery",
+    "ExperimentTally",
+    "Experiments",
     "Finished",
     "Judged",
     "Launch",
@@ -50,6 +67,7 @@ __all__ = [
     "Pair",
     "PairQuery",
     "PairStatus",
+    "RunVerdict",
     "Side",
     "Step",
     "Winner",

@@ -151,6 +151,13 @@ class LaunchTally(Model):
     counts: dict[PairStatus, int]
     spend_usd: float
     """The known cost of the candidate and of grading."""
+    unpriced_runs: int
+    """Those that `spend_usd` could not include in full."""
+    production_cost_usd: float | None
+    candidate_cost_usd: float | None
+    """At production's cache hit rate. These four are means over the completed runs."""
+    production_model_s: float | None
+    candidate_model_s: float | None
     updated_at: datetime
 
 

@@ -1,15 +1,18 @@
 """Saving pairs to a collector, and reading launches back."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from spangate.client import Client, ClientError
 from spangate.launches._events import pair_events
+from spangate.launches._experiments import ExperimentDetail, ExperimentQuery, Experiments
 from spangate.launches._models import Finished, Launch, LaunchDetail, Launches, Pair, PairQuery, PairStatus
-from spangate.models import Period
+from spangate.models import Model, Period
+
+_Model = TypeVar("_Model", bound=Model)
 
 
 class LaunchStore:
@@ -35,9 +38,17 @@ class LaunchStore:
 
     def launch(self, launch_id: str, **query: Any) -> LaunchDetail | None:
         """None until it has a pair. Takes the fields of `PairQuery`."""
-        given = PairQuery(**query).model_dump(mode="json")
+        return self._found(LaunchDetail, f"launches/{quote(launch_id, safe='')}", PairQuery(**query))
+
+    def experiments(self, **period: Any) -> Experiments:
+        return self._reader._get(Experiments, "experiments", Period(**period).model_dump(mode="json"))
+
+    def experiment(self, name: str, **period: Any) -> ExperimentDetail | None:
+        return self._found(ExperimentDetail, "experiment", ExperimentQuery(name=name, **period))
+
+    def _found(self, model: type[_Model], path: str, query: Period) -> _Model | None:
         try:
-            return self._reader._get(LaunchDetail, f"launches/{quote(launch_id, safe='')}", given)
+            return self._reader._get(model, path, query.model_dump(mode="json"))
         except ClientError as error:
             if error.status == 404:
                 return None

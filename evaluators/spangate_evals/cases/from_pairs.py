@@ -1,0 +1,22 @@
+"""A shadow's pair as a case."""
+
+from spangate.launches import Pair
+from spangate.models import TraceDetail
+from spangate_evals.cases.from_traces import Fields, case_of, outcome_of
+from spangate_evals.launches.review import passed
+
+
+def case_of_pair(pair: Pair, production: TraceDetail, candidate: TraceDetail | None) -> Fields:
+    """Production's run is the answer, unless graders or a person found the candidate's better, or both wrong.
+
+    Raises:
+        EvalError: the run's input was not recorded whole.
+    """
+    case = case_of(production, case_id=f"shadow-{pair.trace_id[:12]}", tags=["from-shadow"])
+    before, after = passed(pair.production), pair.status == "completed" and passed(pair.candidate)
+    if before is False or pair.production.forbidden_calls or pair.preferred == "candidate":
+        case = {name: value for name, value in case.items() if name not in ("expect", "graders")}
+        has_won = (after or (after is None and pair.preferred == "candidate")) and not pair.candidate.forbidden_calls
+        if has_won and candidate and isinstance(answer := outcome_of(candidate).output, str):
+            case |= {"expect": answer, "graders": [{"similar": None, "threshold": 0.6}]}
+    return case
