@@ -97,8 +97,8 @@ def near_looks(
         seen[:, 6] = np.log(seen[:, 6])
         groups = [(1, arms == 1, 0), (-1, arms == 0, 0)]
     with np.errstate(all="ignore"):
-        z = np.nan_to_num(paired_z(units, seen) if traffic.weight is None else unpaired_z(units, seen, arms))
-    alphas += [0.003] * 5
+        z = paired_z(units, seen) if traffic.weight is None else unpaired_z(units, seen, arms)
+    z, alphas = np.nan_to_num(z, posinf=100, neginf=-100), alphas + [0.003] * 5
     time = 0.05 * np.arange(1, len(units) + 1)[:, None]
     is_near = z**2 > NEAR * (1 + 1 / time) * np.log((1 + time) / np.square(alphas))
 
