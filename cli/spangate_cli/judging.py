@@ -1,14 +1,17 @@
-"""The commands that calibrate judges and make label files."""
+"""The commands that calibrate judges and move labels and licences."""
 
 import math
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from spangate_cli.reporting import FILE, Report, command
+from spangate_cli.reporting import FILE, URL, Report, client_of, command, mistakes
+
+if TYPE_CHECKING:
+    from spangate_evals.labels.files import Label
 
 COMMANDS: list[click.Command] = []
 
@@ -34,12 +37,8 @@ class _Listing(click.Command):
                 added.append(len(spelled))
                 spelled.append(option)
             spelled.append(word)
-        try:
-            return super().parse_args(ctx, list(spelled))
-        except click.MissingParameter as error:
-            if not (added and isinstance(error.param, click.Argument)):
-                raise
-        del spelled[added[-1]]  # The last of a list was the file.
+        if added and self.make_parser(ctx).parse_args(list(spelled))[0]["labels"] not in spelled:
+            del spelled[added[-1]]  # The last of a list was the file.
         return super().parse_args(ctx, spelled)
 
 
@@ -68,14 +67,15 @@ def _finite(context: click.Context, parameter: click.Parameter, given: float | N
 
 
 @command(COMMANDS, "calibrate")
-@click.argument("labels", type=FILE)
-@click.option("--human", multiple=True, required=True, metavar="COL...", help="The column of each rater's labels.")
+@click.argument("labels", type=FILE, required=False)
+@click.option("--human", multiple=True, metavar="COL...", help="The column of each rater's labels.")
 @click.option(
     "--judge",
     multiple=True,
     required=True,
     metavar="COL_OR_FILE",
-    help="The column of verdicts, or for pairs one for each order. Or a judge's definition, which is then asked.",
+    help="The column of verdicts, or for pairs one for each order. Or a judge's definition, which is then asked. "
+    "With no LABELS, a definition or the name of a collector's judge.",
 )
 @_PROVENANCE
 @click.option("--where", multiple=True, callback=_where, metavar="COL=VALUE", help="Only these rows.")
@@ -95,8 +95,14 @@ def _finite(context: click.Context, parameter: click.Parameter, given: float | N
     "--max-spend", type=click.FloatRange(0, min_open=True), callback=_finite, metavar="USD", help="On judging."
 )
 @click.option("--prices", type=FILE, help="A table of your own prices.")
-def calibrate(labels: Path, judge: tuple[str, ...], out: Path | None, prices: Path | None, **given: Any) -> Report:
-    """Measure a judge against people's labels: 0 licensed, 1 rejected, 4 undecided, 5 refused."""
+@URL
+def calibrate(
+    labels: Path | None, judge: tuple[str, ...], out: Path | None, prices: Path | None, **given: Any
+) -> Report:
+    """Measure a judge against people's labels: 0 licensed, 1 rejected, 4 undecided, 5 refused.
+
+    With no LABELS, the labels are the collector's, and the licence is stored there.
+    """
     from spangate_evals.judges.calibrating import calibrate_columns, calibrate_judge
     from spangate_evals.judges.loading import load_judge, names_a_definition
     from spangate_evals.labels.table import Layout
@@ -106,10 +112,23 @@ def calibrate(labels: Path, judge: tuple[str, ...], out: Path | None, prices: Pa
 
     asking = {name: given.pop(name) for name in ("recheck_model", "concurrency")}
     asking["max_spend_usd"] = given.pop("max_spend")
-    layout = Layout(human=_listed(given.pop("human")), **given)
-    if len(judge) == 1 and names_a_definition(judge[0]):
-        pricer = Pricer.from_table(prices) if prices else None
-        done = calibrate_judge(labels, layout, load_judge(judge[0]), out, pricer=pricer, on_progress=_show, **asking)
+    asking |= {"pricer": Pricer.from_table(prices) if prices else None, "on_progress": _show}
+    url, layout = given.pop("url"), Layout(human=_listed(given.pop("human")), **given)
+    is_defined = len(judge) == 1 and names_a_definition(judge[0])
+    if labels is None:
+        from spangate_evals.quality.remote import calibrate_definition, calibrate_name
+
+        if layout.human or layout.where or layout.item or layout.provenance != "unknown" or len(judge) > 1:
+            raise click.UsageError("give LABELS; or, for the collector's labels, one --judge and no option of a file's")
+        with mistakes(), client_of(url) as client:
+            if is_defined:
+                done = calibrate_definition(client, load_judge(judge[0]), out, **asking)
+            else:
+                done = calibrate_name(client, judge[0], layout, out)
+    elif not layout.human or url:
+        raise click.UsageError("LABELS needs --human, and no --url; `spangate licence FILE` stores what it writes")
+    elif is_defined:
+        done = calibrate_judge(labels, layout, load_judge(judge[0]), out, **asking)
     else:
         done = calibrate_columns(labels, layout, _listed(judge), out)
     return Report(
@@ -122,26 +141,72 @@ COMMANDS.append(_Listing(_made.name, params=_made.params, callback=_made.callbac
 
 
 @command(COMMANDS, "labels")
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--out", type=FILE, required=True, help="A new .csv or .jsonl file.")
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--out", type=FILE, help="A new .csv or .jsonl file.")
 @click.option("--sample", type=click.IntRange(1), default=200, help="How many of a run's outputs to draw.")
 @click.option("--suite", metavar="SUITE", help="The run's suite, for each case's `expect`.")
 @_PROVENANCE
-def labels(sources: tuple[Path, ...], out: Path, sample: int, suite: str | None, provenance: str) -> Report:
-    """Draw a run's outputs for people to label, or join and convert label files."""
+@click.option("--import", "is_import", is_flag=True, help="Instead of --out: put the labels into the collector.")
+@click.option("--export", metavar="NAME", help="Instead of SOURCE: the collector's labels for this judge.")
+@click.option("--name", help="With --import: the judge that they are for, for rows that do not say.")
+@click.option("--drawn", default="unknown", help="For rows that do not say. Only `random` labels correct a rate.")
+@click.option("--content", is_flag=True, help="With --export: add notes, and each item's input and output.")
+@URL
+def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export: str | None, **given: Any) -> Report:
+    """Draw a run's outputs for people to label; join and convert label files; or import and export a collector's."""
     from spangate_evals import load_suite
     from spangate_evals.errors import counted
     from spangate_evals.labels.files import write_labels
     from spangate_evals.labels.sheets import gathered
     from spangate_evals.reports.document import as_json, printable
 
-    rows = gathered(sources, sample, load_suite(suite) if suite else None, provenance)
+    if bool(sources) == bool(export) or bool(out) == is_import or (export and is_import):
+        raise click.UsageError("give SOURCE and --out, SOURCE and --import, or --export NAME and --out")
+    if export:
+        from spangate_evals.quality.remote import export_labels
+
+        with mistakes(), client_of(given["url"]) as client:
+            rows = export_labels(client, export, content=given["content"])
+    else:
+        suite = load_suite(given["suite"]) if given["suite"] else None
+        rows = gathered(sources, given["sample"], suite, given["provenance"], given["drawn"])
+    if out is None:
+        return _imported(rows, given["name"], given["url"])
     write_labels(out, rows)
     waiting = sum(row.label is None for row in rows)
     return Report(
         lambda: as_json({"out": str(out), "rows": len(rows), "unlabelled": waiting}),
         lambda: printable(f"{counted(len(rows), 'row')} in {out}, of which {waiting:,} still need a label."),
     )
+
+
+def _imported(rows: "list[Label]", name: str | None, url: str | None) -> Report:
+    from spangate_evals.quality.remote import import_labels
+    from spangate_evals.reports.document import as_json
+
+    with mistakes(), client_of(url) as client:
+        saved = import_labels(client, rows, name)
+    given = [row for row in rows if row.label is not None]
+    idle = sum((row.provenance, row.drawn) != ("independent", "random") for row in given)
+    words = f"Labels added: {saved.added:,}; changed: {saved.changed:,}; already there: {saved.unchanged:,}."
+    if idle:
+        words += f" {idle:,} will correct no rate: that takes provenance `independent` and drawn `random`."
+    return Report(lambda: as_json(saved.model_dump(), unlabelled=len(rows) - len(given), uncounted=idle), lambda: words)
+
+
+@command(COMMANDS, "licence")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False)
+@URL
+def licence(file: Path | None, url: str | None) -> Report:
+    """List the licences in force on a collector, or put the one in FILE into its store."""
+    from spangate_evals.quality.remote import store_licence
+    from spangate_evals.reports.document import as_json, printable
+
+    with mistakes(), client_of(url) as client:
+        found = [store_licence(client, file)] if file else client.licences().licences
+    lines = [f"{one.judge}: {one.objection or 'licensed'}" + " (simulated labels)" * one.simulated for one in found]
+    words = "Stored. " * bool(file) + ("\n".join(map(printable, lines)) or "The collector has no judge and no licence.")
+    return Report(lambda: as_json({"licences": found}), lambda: words)
 
 
 def _show(done: int, total: int) -> None:

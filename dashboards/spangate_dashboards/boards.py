@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from spangate.models import CallMetrics, LatencyMetrics, Point, RunMetrics, Split, ToolMetrics
+from spangate.models import CallMetrics, LatencyMetrics, Point, RunMetrics, SignalMetrics, Split, ToolMetrics
 
 Unit = Literal["dollars", "percent", "seconds", "count", "mean", "trace"]
 
@@ -35,6 +35,17 @@ class Board:
     title: str
     splits: tuple[Split, ...]
     panels: tuple[Panel, ...]
+    has_outcomes: bool = False
+    """They come before its panels, and from the evaluators, since no view may work out a judge's rate."""
+
+
+BASES = {
+    "corrected": "corrected by labels",
+    "licensed": "licensed judge, uncorrected",
+    "code": "code grader",
+    "feedback": "feedback",
+}
+SIMULATED_NOTE = "simulated labels"
 
 
 _SUCCESS = Figure("success_rate", "Success rate", "percent", is_optional=True)
@@ -73,6 +84,13 @@ _STEPS = (
 _ERROR_RATE = Figure("error_rate", "Error rate", "percent")
 _RETRIES = Figure("retries", "Retries", "count")
 _TOOLS = (Figure("calls", "Tool calls", "count"), _ERROR_RATE, _RETRIES, Figure("recovery_rate", "Recovery", "percent"))
+_THUMBS = Figure("thumbs_up_rate", "Thumbs up", "percent", is_optional=True)
+_SIGNALS = (
+    Figure("escalation_rate", "Escalated", "percent", is_optional=True),
+    Figure("repeated_question_rate", "Repeated a question", "percent", is_optional=True),
+    Figure("abandonment_rate", "Abandoned", "percent", is_optional=True),
+)
+_REPORTED = Figure("reported_cost_usd", "Reported costs", "dollars", is_optional=True)
 
 _CLEAN_NOTE = "A clean run had no error, truncation or refusal. Success comes only from an outcome score."
 _P95_NOTE = "Nearest rank: with 19 or fewer, the p95 is the slowest."
@@ -97,6 +115,13 @@ BOARDS = (
             Figure("unclean_trace_id", "Not clean", "trace"),
         ), "chosen", 24),
     )),
+    Board("quality", "Quality", ("variant", "release", "service"), (
+        Panel("lines", "Thumbs up", SignalMetrics, (_THUMBS,), "chosen", note="Among the runs that have a thumb."),
+        Panel("lines", "Implicit signals", SignalMetrics, _SIGNALS, note="Each among the runs that could show it."),
+        Panel("table", "What users did", SignalMetrics, (
+            _RUNS, Figure("thumbs", "Thumbs", "count"), _THUMBS, *_SIGNALS, _REPORTED,
+        ), "chosen", 24),
+    ), has_outcomes=True),
     Board("cost", "Cost", ("model", "variant", "service", "agent", "release"), (
         Panel("stats", "Spend", CallMetrics, (_COST, *_COSTS, _UNPRICED), width=24),
         Panel("bars", "Cost", CallMetrics, (_COST,), "chosen"),

@@ -1,17 +1,18 @@
 """Which variants are worth choosing among, and which to choose under a limit. Axes are never blended into a score."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
 
+from spangate.models import OutcomeFigures
 from spangate_evals.errors import EvalError, counted
 from spangate_evals.policy import AXES, MAX_MISSING, AxisName
 from spangate_evals.results.summary import Side, Summary, probably_broken, sides_of
 from spangate_evals.results.trials import Results
-from spangate_evals.stats.pareto import Floats, Resamples, dominance, frontier_probability, percentile_interval
+from spangate_evals.stats.pareto import DRAWS, Floats, Resamples, dominance, frontier_probability, percentile_interval
 from spangate_evals.stats.rates import Interval
 
 MAX_VARIANTS = 1000
@@ -73,6 +74,8 @@ class Frontier:
     probably_broken: list[str]
     production: str | None = None
     """For live traffic, what its quality is. Each variant then has cases of its own, which are its sessions."""
+    judged: dict[str, OutcomeFigures] = field(default_factory=dict)
+    """By variant, where that quality is a sampled judge's or code grader's."""
 
 
 def find_frontier(
@@ -81,8 +84,12 @@ def find_frontier(
     constraints: Constraints | None = None,
     *,
     production: str | None = None,
+    judged: Mapping[str, OutcomeFigures] | None = None,
 ) -> Frontier:
-    """By default the axes are those that any variant has. Raises `EvalError`."""
+    """By default the axes are those that any variant has. Raises `EvalError`.
+
+    In production, `judged` gives each variant's quality in place of its trials' results.
+    """
     if not 0 < len(results.variants) <= MAX_VARIANTS:
         raise EvalError(f"a frontier takes 1 to {MAX_VARIANTS:,} variants, not {len(results.variants):,}")
     # In production it is usual for only some runs to be scored.
@@ -93,17 +100,26 @@ def find_frontier(
         raise EvalError("the variants ran different cases, so they cannot be compared")
     if len(cases) < len(runs):
         sides = list(sides_of(results.only(cases=cases)).values())
+    for side in sides if judged is not None else ():
+        _take_quality(side.summary, (judged or {}).get(side.variant))
     chosen: list[AxisName] = list(dict.fromkeys(axes or known_axes([side.summary for side in sides]) or ["quality"]))
-    if not axes and results.manifest and results.manifest.objections and "quality" not in chosen:
+    is_judged = judged is not None or (results.manifest and results.manifest.objections)
+    if not axes and is_judged and "quality" not in chosen:
         chosen.insert(0, "quality")  # A judge that cannot be believed must not leave cost and speed to decide.
     if production:
         draws = {
             side.variant: _draws(side, list(side.cases), Resamples(len(side.cases), at))
             for at, side in enumerate(sides)
         }
+        for at, side in enumerate(sides):
+            if judged and (figures := judged.get(side.variant)) and figures.rate is not None:
+                size = figures.effective_runs or 0
+                shapes = figures.rate * size + 0.5, (1 - figures.rate) * size + 0.5
+                draws[side.variant]["quality"] = np.random.default_rng([at, 1]).beta(*shapes, DRAWS)
         variants = [_placed(side.summary, draws[side.variant], chosen, len(side.cases)) for side in sides]
         for one, side in zip(variants, sides, strict=True):
-            known = sum(bool(case.scored) or "quality" not in chosen for case in side.cases.values())
+            is_scored = judged is not None or "quality" not in chosen
+            known = sum(bool(case.scored) or is_scored for case in side.cases.values())
             if known < _LEAST_FOR_INTERVAL:
                 one.not_placed = f"it has {counted(known, 'session')} to go on, and needs {_LEAST_FOR_INTERVAL}"
     else:
@@ -129,7 +145,16 @@ def find_frontier(
         choice=_choose(placed, draws, constraints) if constraints and constraints.limits() else None,
         probably_broken=[] if production else probably_broken(sides),
         production=production,
+        judged=dict(judged or {}),
     )
+
+
+def _take_quality(summary: Summary, figures: OutcomeFigures | None) -> None:
+    summary.quality, summary.quality_ci = (figures.rate, figures.rate_ci) if figures else (None, None)
+    summary.missing = summary.trials - min(figures.runs - figures.unscored if figures else 0, summary.trials)
+    summary.unknown.pop("quality", None)
+    if summary.quality is None:
+        summary.unknown["quality"] = (figures and figures.refusal) or "none of its runs was sampled"
 
 
 def known_axes(summaries: Sequence[Summary]) -> list[AxisName]:

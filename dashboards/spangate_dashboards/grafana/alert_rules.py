@@ -30,10 +30,14 @@ def alert_rules(pages: str) -> dict[str, Any]:
         for title, points, column in _RATES
     ]
     # The collector finds these, and Grafana routes them to its contact points.
-    for title, test in (("Cache break", "="), ("Collector rule", "!=")):
+    for title, test in (
+        ("Cache break", "= 'cache_break'"),
+        ("Quality drop", "= 'quality_drop'"),
+        ("Collector rule", "NOT IN ('cache_break', 'quality_drop')"),
+    ):
         firing = (
             "SELECT toString(service) AS service, toString(kind) AS kind, subject, toFloat64(count()) AS value\n"
-            f"FROM alert_list WHERE state = 'firing' AND kind {test} 'cache_break' GROUP BY ALL"
+            f"FROM alert_list WHERE state = 'firing' AND kind {test} GROUP BY ALL"
         )
         rules.append(_rule(title, firing, 0, "0s", "An alert is firing in spangate.", f"{pages}/alerts"))
     return {"apiVersion": 1, "groups": [{"name": "spangate", "folder": "spangate", "interval": "1m", "rules": rules}]}

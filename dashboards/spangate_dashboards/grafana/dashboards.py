@@ -14,7 +14,8 @@ from grafanalib._gen import DashboardEncoder
 
 from spangate.models import RunMetrics
 from spangate_dashboards.boards import Board, Panel
-from spangate_dashboards.grafana import sql
+from spangate_dashboards.grafana import outcomes, sql
+from spangate_evals.quality.publisher import PERIODS
 
 _SCHEMA_VERSION = 42
 _HEIGHTS = {"stats": 4, "lines": 8, "bars": 8, "table": 8}
@@ -31,10 +32,12 @@ _OBSOLETE = {
 def dashboard_of(board: Board, pages: str) -> dict[str, Any]:
     """`pages` is the address of the built-in pages, for links."""
     panels, x, y = [], 0, 0
+    if board.has_outcomes:
+        panels, y = _outcomes(), _HEIGHTS["table"] * (len(outcomes.TABLES) + 1)
     for panel in panels_of(board):
         panels.append(_panel(panel, grafana.GridPos(_HEIGHTS[panel.form], panel.width, x, y), pages))
         x, y = (0, y + _HEIGHTS[panel.form]) if x + panel.width >= 24 else (x + panel.width, y)
-    if board.name in ("overview", "cache"):
+    if board.name in ("overview", "quality", "cache"):
         panels.append(_alerts(grafana.GridPos(6, 24, 0, y), pages))
     changes = {"name": "Stamp changes", "datasource": sql.DATA_SOURCE, "enable": True, "iconColor": "purple"}
     dashboard = grafana.Dashboard(
@@ -102,6 +105,31 @@ def _panel(panel: Panel, place: grafana.GridPos, pages: str) -> Any:
     )
 
 
+def _outcomes() -> list[Any]:
+    height, common = _HEIGHTS["table"], {"dataSource": sql.DATA_SOURCE, "description": outcomes.NOTE}
+    first, *others = (
+        grafana.Table(
+            **common,
+            title=title,
+            gridPos=grafana.GridPos(height, 24, 0, height * (at + bool(at))),
+            targets=[sql.target(outcomes.table(columns))],
+            extraJson={"fieldConfig": {"defaults": {"noValue": "not given"}}},
+        )
+        for at, (title, columns) in enumerate(outcomes.TABLES.items())
+    )
+    chart = grafana.TimeSeries(
+        **common,
+        title="Pass rate, with the ends of its interval",
+        gridPos=grafana.GridPos(height, 24, 0, height),
+        targets=[sql.target(outcomes.SERIES, "timeseries")],
+        showPoints="always",
+        unit=_UNITS["percent"],
+        valueMin=0,
+        tooltipMode="multi",
+    )
+    return [first, chart, *others]
+
+
 def _alerts(place: grafana.GridPos, pages: str) -> Any:
     links, targets = _row_links([("Open the alert", f"{pages}/alerts", "Alert")]), [sql.target(sql.ALERTS)]
     return grafana.Table(title="Firing", dataSource=sql.DATA_SOURCE, gridPos=place, targets=targets, extraJson=links)
@@ -124,6 +152,14 @@ def _variables(board: Board) -> list[Any]:
     variables.append(
         grafana.Template(name="by", label="Split by", type="custom", query=splits, default=board.splits[0])
     )
+    if board.has_outcomes:
+        variables[sql.FILTERS.index("model")].hide = 2
+        variables += [
+            grafana.Template(name="outcome", label="Score", query=outcomes.SCORES, **queried, **every),
+            grafana.Template(
+                name="period", label="Outcomes of the last", type="custom", query=",".join(PERIODS), default="24h"
+            ),
+        ]
     if any(panel.points is RunMetrics for panel in board.panels):
         score = {"query": sql.SCORES, "default": b"success".hex().upper(), "hide": 0 if board.name == "overview" else 2}
         variables.append(grafana.Template(name="score", label="Outcome score", **score, **queried))
@@ -145,9 +181,8 @@ def _modernised(dashboard: dict[str, Any]) -> dict[str, Any]:
     del dashboard["timepicker"]["time_options"]
     for variable in variables:
         variable["current"].pop("tags", None)
-        variable["current"]["text"] = {"by": variable["current"]["text"], "score": "success"}.get(
-            variable["name"], "All"
-        )
+        if variable["type"] != "custom":
+            variable["current"]["text"] = "success" if variable["name"] == "score" else "All"
         variable["allowCustomValue"] = False
     cleaned: dict[str, Any] = _without_nulls(dashboard)
     return cleaned

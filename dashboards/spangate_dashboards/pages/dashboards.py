@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from spangate.models import AlertQuery, Metrics, MetricsQuery, Point, Split
 from spangate_dashboards.boards import BOARDS, Board, Figure, Panel, split_label
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
+from spangate_dashboards.pages.outcomes import outcomes_shown, quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import connect_page, render
 
@@ -40,6 +41,8 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         if not facets.services:
             return connect_page(request)
         given = with_period(given_in(request), facets)
+        if board.has_outcomes:  # A verdict is on a run, and not on one of its models.
+            given.pop("model", None)
         query = query_of(MetricsQuery, given)
         until = query.until or datetime.now(UTC) + timedelta(seconds=1)
         since = query.since or until - timedelta(days=1)
@@ -60,6 +63,8 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
             shown=_panels(reader, board, query),
             splits={split: split_label(split) for split in board.splits},
             firing=reader.alerts(AlertQuery(service=query.service, state="firing", diffs=False)).alerts,
+            is_judged=query.score in sampled_scores(request) and not board.has_outcomes,
+            **(outcomes_shown(quality_in(request), given, by) if board.has_outcomes else {}),
         )
 
 

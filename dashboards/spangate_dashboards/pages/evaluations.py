@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from spangate import score_names
 from spangate.models import MetricsQuery, Period, StoredTrial, SuiteRunDetail
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
+from spangate_dashboards.pages.outcomes import quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import render
 from spangate_evals.errors import EvalError
@@ -87,19 +88,22 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
     @router.get("/frontier")
     def frontier(request: Request) -> HTMLResponse:
         from spangate_evals.frontier import Constraints
-        from spangate_evals.results.stored import production_frontier
+        from spangate_evals.quality.frontier import live_frontier, outcome_query
+        from spangate_evals.quality.outcomes import outcomes_of
 
-        facets = reader.facets()
+        facets, sampled = reader.facets(), sampled_scores(request)
         given = with_period(given_in(request), facets)
         # Variants of different services do different work, and are not choices between each other.
         given |= {"service": given.get("service") or next(iter(facets.services), "")}
         limits = _Limits.model_validate(given).model_dump()
         query = query_of(MetricsQuery, given | {"by": limits.pop("by")})
         try:
-            found = production_frontier(reader.run_sample(query).runs, query.score, constraints=Constraints(**limits))
+            judged = outcomes_of(quality_in(request), outcome_query(query)) if query.score in sampled else None
+            found = live_frontier(reader.run_sample(query).runs, query.score, judged, constraints=Constraints(**limits))
             shown = _frontier(found) | {"reason": None}
         except EvalError as error:
             shown = {"reason": str(error)}
+        shown["scores"] = list(dict.fromkeys([score_names.SUCCESS, *sampled]))
         return render(request, "frontier.html", given=given, facets=facets, periods=PERIODS, splits=_SPLITS, **shown)
 
     @router.get("/traces/{trace_id}/case")

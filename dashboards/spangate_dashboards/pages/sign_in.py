@@ -1,4 +1,4 @@
-"""Signing in to the pages with a token, which is exchanged for a cookie that can only read."""
+"""Signing in to the pages with a token, which is exchanged for a cookie that can at most read, label and calibrate."""
 
 import re
 from collections.abc import Callable

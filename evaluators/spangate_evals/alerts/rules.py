@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from spangate.models import CallMetrics, Finding, MetricsQuery, Point, RunMetrics, Sight, Sighting, ToolMetrics
 from spangate_evals.alerts.feed import Feed
-from spangate_evals.alerts.settings import LimitRule, ModelRule, RateRule, Rule, SilenceRule, ToolRule
+from spangate_evals.alerts.settings import LimitRule, ModelRule, RateRule, Rule, SilenceRule, SpanRule, ToolRule
 from spangate_evals.stats.rates import LEAST_FOR_MEAN, mean_interval, wilson
 
 MEMORY = timedelta(days=7)
@@ -38,7 +38,7 @@ class Breach(NamedTuple):
     """If not, it keeps an alert firing, but starts none."""
 
 
-def check(rule: Rule, feed: Feed, now: datetime, watching_since: datetime) -> Iterator[Breach]:
+def check(rule: SpanRule, feed: Feed, now: datetime, watching_since: datetime) -> Iterator[Breach]:
     if isinstance(rule, RateRule):
         return _rates(rule, feed, now)
     if isinstance(rule, LimitRule):

@@ -86,7 +86,23 @@ class SilenceRule(_Rule):
     kind: Literal["service_silent"]
 
 
-Rule = Annotated[RateRule | LimitRule | ToolRule | ModelRule | SilenceRule, Field(discriminator="kind")]
+class QualityRule(_Rule):
+    kind: Literal["quality_drop"]
+    score: Annotated[str, Field(max_length=1024)] | None = None
+    """A judge, a code grader or a score from feedback. Without one, each judge and code grader."""
+    variant: Annotated[str, Field(max_length=1024)] | None = None
+    window: Duration = timedelta(hours=1)
+    baseline: Duration = timedelta(days=7)
+    """The time before the window that it is set against."""
+    by: Annotated[float, BeforeValidator(_share), Field(ge=0, lt=1)] = 0.05
+    """The least drop that matters."""
+
+
+QUALITY_RULES = tuple(QualityRule(kind="quality_drop", window=timedelta(hours=hours)) for hours in (1, 24))
+"""For a collector that has judges and no such rule. The longer window sees what is too slight for the shorter."""
+
+SpanRule = RateRule | LimitRule | ToolRule | ModelRule | SilenceRule
+Rule = Annotated[SpanRule | QualityRule, Field(discriminator="kind")]
 
 
 class Webhook(_Section):
@@ -114,6 +130,8 @@ class AlertSettings(_Section):
     """Where people open the pages, if that is not the address that the collector listens on."""
     webhooks: Annotated[list[Webhook], NoDecode, BeforeValidator(_addresses)] = []
     cache: CacheSettings = CacheSettings()
+    quality: bool = True
+    """Whether judges are watched for a drop when no rule says how."""
     rules: list[Rule] = []
 
     @model_validator(mode="after")

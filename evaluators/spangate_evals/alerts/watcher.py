@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Self
@@ -15,8 +15,9 @@ from spangate_evals.alerts import rules
 from spangate_evals.alerts.cache import CacheWatch, quiet_period
 from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.ledger import Ledger
-from spangate_evals.alerts.settings import AlertSettings, Rule
+from spangate_evals.alerts.settings import QUALITY_RULES, AlertSettings, QualityRule, Rule
 from spangate_evals.alerts.webhooks import Courier
+from spangate_evals.quality import Quality
 
 TICK_SECONDS = 0.5
 RULE_SECONDS = 2.0
@@ -25,6 +26,7 @@ _DAY_US = 86_400 * 10**6
 # A job rests for so many times as long as it worked, up to a limit, so that it leaves the machine to ingest.
 _REST = 8
 _LONGEST_CACHE_REST_SECONDS, _LONGEST_RULE_REST_SECONDS = 2.5, 30
+_QUALITY_REST, _LONGEST_QUALITY_REST_SECONDS = 100, 300
 
 _logger = logging.getLogger("spangate_alerts")
 
@@ -43,12 +45,22 @@ class _Term:
 class Watcher:
     """`pages` is the address that links start with, unless the settings name another."""
 
-    def __init__(self, feed: Feed, settings: AlertSettings, prices: PriceTable, pages: str) -> None:
-        self._feed, self._settings, self._prices = feed, settings, prices
+    def __init__(
+        self, feed: Feed, settings: AlertSettings, prices: PriceTable, pages: str, quality: Quality | None = None
+    ) -> None:
+        self._feed, self._settings, self._prices, self._quality = feed, settings, prices, quality
+        self._rules = list(settings.rules)
+        if (
+            quality
+            and quality.judges
+            and settings.quality
+            and not any(isinstance(one, QualityRule) for one in self._rules)
+        ):
+            self._rules += QUALITY_RULES
         self._term: _Term | None = None
         self._starting = threading.Lock()
         self._stopped = threading.Event()
-        self._due = dict.fromkeys((rule.id for rule in settings.rules), 0.0)
+        self._due = dict.fromkeys((rule.id for rule in self._rules), 0.0)
         couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
         jobs = [self._watch_cache, self._check_rules, *(partial(_deliver, courier) for courier in couriers)]
         self._threads = [threading.Thread(target=self._repeat, args=(job,), name="alerts", daemon=True) for job in jobs]
@@ -101,23 +113,31 @@ class Watcher:
         # The alerts of a rule that is no longer in the config file end with it.
         known = {*self._due, *(["cache_break"] if self._settings.cache.enabled else ())}
         term.ledger.record({key: None for key in term.ledger.firing() if _rule_of(key) not in known})
-        for rule in self._settings.rules:
+        for rule in self._rules:
             if (started := time.monotonic()) >= self._due[rule.id] and not self._stopped.is_set():
                 try:
                     self._check(rule, term)
                 finally:  # One rule that fails must not keep the others from their turn.
                     took = time.monotonic() - started
-                    self._due[rule.id] = (
-                        started + took + min(max(RULE_SECONDS, _REST * took), _LONGEST_RULE_REST_SECONDS)
-                    )
+                    rest = min(max(RULE_SECONDS, _REST * took), _LONGEST_RULE_REST_SECONDS)
+                    if isinstance(rule, QualityRule):  # It reads days of runs, and its window moves only in steps.
+                        rest = min(max(RULE_SECONDS, _QUALITY_REST * took), _LONGEST_QUALITY_REST_SECONDS)
+                    self._due[rule.id] = started + took + rest
 
     def _check(self, rule: Rule, term: _Term) -> None:
         states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if _rule_of(key) == rule.id}
-        for finding, is_certain in rules.check(rule, self._feed, datetime.now(UTC), term.began):
+        for finding, is_certain in self._breaches(rule, term):
             key = json.dumps([rule.id, finding.service, finding.subject])
             if is_certain or key in states:
                 states[key] = finding
         term.ledger.record(states)
+
+    def _breaches(self, rule: Rule, term: _Term) -> Iterable[rules.Breach]:
+        if not isinstance(rule, QualityRule):
+            return rules.check(rule, self._feed, datetime.now(UTC), term.began)
+        from spangate_evals.alerts.quality import drops  # It needs scipy, which the other rules are spared.
+
+        return drops(rule, self._quality, datetime.now(UTC)) if self._quality else ()
 
 
 def _rule_of(key: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spangate_evals.errors import EvalError
+from spangate_evals.judges.findings import UNKNOWN
 from spangate_evals.judges.prompt import Item
 from spangate_evals.labels.files import RANDOM, Label, read_labels
 from spangate_evals.runner.folder import OUTPUTS, Folder
@@ -29,11 +30,14 @@ def sheet_of(run: Path, size: int, suite: Suite | None = None) -> list[Label]:
     ]
 
 
-def gathered(sources: Sequence[Path], size: int, suite: Suite | None, provenance: str) -> list[Label]:
+def gathered(
+    sources: Sequence[Path], size: int, suite: Suite | None, provenance: str, drawn: str = UNKNOWN
+) -> list[Label]:
     """The rows of label files and of runs' sheets, each once. An item that anyone has labelled needs no blank row."""
     found: dict[tuple[str, str | None, str | None], Label] = {}
     for source in sources:
-        for one in sheet_of(source, size, suite) if source.is_dir() else read_labels(source, provenance=provenance):
+        is_run = source.is_dir()
+        for one in sheet_of(source, size, suite) if is_run else read_labels(source, provenance=provenance, drawn=drawn):
             old = found.setdefault(key := (one.item, one.name, one.rater), one)
             if old.label is None:
                 found[key] = one

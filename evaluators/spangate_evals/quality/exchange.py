@@ -1,16 +1,18 @@
 """Labels on their way into the store and out of it, as the collector sees that."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import orjson
 
-from spangate.models import LabelQuery, Labels, StoredLabel
+from spangate.models import LabelQuery, Labels, LabelsSaved, StoredLabel
 from spangate_evals.errors import EvalError
+from spangate_evals.judges.findings import UNKNOWN
 from spangate_evals.labels.files import Label, write_to
 from spangate_evals.quality.licensing import weighted_labels
 from spangate_evals.quality.queues import material_of
 from spangate_evals.quality.setup import Quality
+from spangate_evals.quality.values import latest
 
 _PAGE, _PAGE_WITH_CONTENT = 10_000, 200
 
@@ -25,6 +27,19 @@ def page_of(quality: Quality, query: LabelQuery) -> Labels:
     page = rest[: _PAGE_WITH_CONTENT if query.content else _PAGE]
     cursor = orjson.dumps([page[-1].item, page[-1].rater]).decode() if len(page) < len(rest) else None
     return Labels(labels=list(_with_content(quality, query.name, page)) if query.content else page, next_cursor=cursor)
+
+
+def save_imported(quality: Quality, labels: Sequence[StoredLabel]) -> LabelsSaved:
+    """A file cannot say that a label came by another queue than the one that the store knows it came by."""
+    held = {
+        (name, one.item, one.rater): one.drawn
+        for name in {one.name for one in labels}
+        for one in latest(quality.store.labels(name))
+    }
+    for one in labels:
+        if (drawn := held.get((one.name, one.item.lower(), one.rater), UNKNOWN)) != UNKNOWN:
+            one.drawn = drawn
+    return quality.store.save(labels)
 
 
 def file_of(quality: Quality, query: LabelQuery, *, as_csv: bool) -> str:

@@ -12,7 +12,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from spangate import Client, ClientError
-from spangate.models import LabelsSaved, StoredCalibration, StoredLabel
+from spangate.models import LabelsSaved, LicenceStatus, StoredCalibration, StoredLabel
 from spangate.recording import plain
 from spangate_evals.errors import EvalError, no_such
 from spangate_evals.hashing import fingerprint
@@ -27,13 +27,14 @@ from spangate_evals.judges.calibrating import (
 )
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import Calibration
-from spangate_evals.judges.licence import Licence, licence_json, parse_licence
+from spangate_evals.judges.licence import Licence, labels_now, licence_json, parse_licence, read_licence
 from spangate_evals.judges.prompt import binding_of
 from spangate_evals.judges.verdicts import Asker
 from spangate_evals.labels.files import Label, write_labels
 from spangate_evals.labels.table import Layout
 from spangate_evals.quality.exchange import as_row
 from spangate_evals.quality.licensing import label_set
+from spangate_evals.quality.papers import FROM_STORE
 from spangate_evals.quality.values import scale_of
 
 _REQUEST_BYTES = 8 << 20
@@ -73,6 +74,19 @@ def stored_labels(client: Client, name: str, *, content: bool) -> list[StoredLab
     raise EvalError("in the store, " + no_such("label set", name, client.label_names()))
 
 
+def export_labels(client: Client, name: str, *, content: bool) -> list[Label]:
+    return list(map(as_row, stored_labels(client, name, content=content)))
+
+
+def store_licence(client: Client, path: Path) -> LicenceStatus:
+    licence = read_licence(path)
+    if licence is None:
+        raise EvalError(f"there is no file {path}")
+    if not licence.labels.startswith(FROM_STORE) and labels_now(licence, path) not in (None, licence.labels):
+        raise EvalError(f"{path} lapsed when its label set changed; renew it with: {licence.command or 'calibrate'}")
+    return client.save_licence(orjson.loads(licence_json(licence)))
+
+
 def calibrate_name(client: Client, name: str, layout: Layout, out: Path | None) -> Calibrated:
     """A judge that the collector runs, on its stored verdicts. Or else the verdicts that came with the labels."""
     if out:
@@ -82,7 +96,7 @@ def calibrate_name(client: Client, name: str, layout: Layout, out: Path | None) 
     except ClientError as error:
         if error.status != 404:
             raise
-        rows = list(map(as_row, stored_labels(client, name, content=False)))
+        rows = export_labels(client, name, content=False)
         if all(one.verdict is None for one in rows):
             raise EvalError(
                 f"the collector runs no judge named {name}, and its labels came with no verdicts; "

@@ -13,6 +13,11 @@ from spangate_evals.retrieval import TARGET_RECALL, Diagnosis, Estimate
 CHART = "frontier.svg"
 
 _EVERY = 10**6
+_BASES = {
+    "corrected": "of runs, corrected by labels",
+    "licensed": "the licensed judge's own rate over runs, bias included",
+    "code": "of a sample of runs",
+}
 _FIXES = {
     "retrieval": f"recall at {TARGET_RECALL:.0%}",
     "prompt": "every retrieved passage reaching the prompt",
@@ -49,6 +54,11 @@ def frontier_report(frontier: Frontier, diagnoses: Sequence[Diagnosis] = ()) -> 
             f"{one.variant} has {counted(one.trials, 'run')} in {counted(one.cases, 'session')}"
             + (f", {one.trials - one.missing:,} of them scored." if one.missing else ".")
             for one in variants
+        ]
+        notes += [
+            f"{name}'s quality is {_BASES[one.basis]}" + ", and rests on simulated labels" * one.simulated + "."
+            for name, one in frontier.judged.items()
+            if one.basis in _BASES
         ]
         notes.append(
             "Each session weighs the same. Unless they were assigned at random, the variants met different work."

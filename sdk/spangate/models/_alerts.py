@@ -19,6 +19,7 @@ AlertKind = Literal[
     "model_alias",
     "unpriced_model",
     "service_silent",
+    "quality_drop",
 ]
 AlertState = Literal["firing", "resolved"]
 Cause = Literal[
@@ -58,7 +59,7 @@ class Finding(Model):
     kind: AlertKind
     service: str
     subject: str | None = None
-    """The call site, tool or model."""
+    """The call site, tool, model or score."""
     summary: str
     fix: str | None = None
     last_seen: datetime

@@ -27,14 +27,18 @@ const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 function draw(element, colours) {
   const { form, unit, times, step, series } = JSON.parse(element.dataset.chart);
   const x = times.map((seconds) => utc((seconds + step / 2) * 1000));
-  const traces = series.map(({ name, values }, index) => ({
-    name, x, y: values, marker: { color: colours[TONES[index % TONES.length]], size: 4 },
+  const traces = series.map(({ name, values, intervals }, index) => ({
+    name, x, y: values, marker: { color: colours[TONES[index % TONES.length]], size: intervals ? 7 : 4 },
+    ...(intervals && { error_y: {
+      array: intervals.map((ends, at) => ends && ends[1] - values[at]), arrayminus: intervals.map((ends, at) => ends && values[at] - ends[0]),
+      symmetric: false, thickness: 1, width: 3, color: colours[TONES[index % TONES.length]],
+    } }),
     ...(form === "bars" ? { type: "bar", width: step * 850 } : { mode: "lines+markers", line: { width: 1.6 } }),
   }));
   const axis = { gridcolor: colours.line, linecolor: colours.line, zerolinecolor: colours.line, automargin: true, fixedrange: true };
   const marks = changes.map((change) => ({ ...change, x: utc(Date.parse(change.time)) }));
   Plotly.react(element, traces, {
-    barmode: "stack", hovermode: "x unified", showlegend: true, dragmode: false,
+    barmode: "stack", scattermode: series[0].intervals ? "group" : "overlay", scattergap: 0.7, hovermode: "x unified", showlegend: true, dragmode: false,
     margin: { t: 12, r: 6, b: 0, l: 0 }, paper_bgcolor: "transparent", plot_bgcolor: "transparent",
     font: { family: getComputedStyle(element).fontFamily, size: 11, color: colours.soft },
     hoverlabel: { bgcolor: colours.card, bordercolor: colours.line, font: { color: colours.text }, namelength: -1 },

@@ -1,0 +1,30 @@
+"""The production frontier, where quality may be a sampled judge's or code grader's."""
+
+from collections.abc import Sequence
+
+from spangate.models import MetricsQuery, OutcomeQuery, Outcomes, RunFigures
+from spangate_evals.errors import EvalError
+from spangate_evals.frontier import Constraints, Frontier, find_frontier
+from spangate_evals.policy import AxisName
+from spangate_evals.results.stored import production_frontier, production_results
+
+
+def outcome_query(query: MetricsQuery) -> OutcomeQuery:
+    if query.by == "model" or query.model:
+        raise EvalError(f"{query.score} judges whole runs, so compare by variant or release, and not by model")
+    chosen = query.model_dump(include={"service", "since", "until", "score", "variant", "by"}, exclude_none=True)
+    return OutcomeQuery(**chosen)
+
+
+def live_frontier(
+    runs: Sequence[RunFigures],
+    score: str,
+    outcomes: Outcomes | None,
+    axes: Sequence[AxisName] | None = None,
+    constraints: Constraints | None = None,
+) -> Frontier:
+    """With the `outcomes` of a sampled score, a variant that has no rate there has no quality here."""
+    if outcomes is None or outcomes.kind == "feedback" or not runs:
+        return production_frontier(runs, score, axes, constraints)
+    judged = {one.key: one for one in outcomes.groups if one.key}
+    return find_frontier(production_results(runs), axes, constraints, production=f"{score} rate", judged=judged)
