@@ -2,8 +2,26 @@
 
 import json
 import re
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import yaml
+
+from tests.support.processes import ROOT
+
+
+@contextmanager
+def reader(folder):
+    """Gives a function that runs SQL on a store that is not in use, as Grafana's user."""
+    command = [sys.executable, "-m", "tests.support.reader", folder]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(sql):
+            print(json.dumps(sql), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield ask
 
 
 def expand(sql, since, until, step, variables):

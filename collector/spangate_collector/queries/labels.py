@@ -141,7 +141,7 @@ def _meaning(row: dict[str, Any]) -> tuple[bytes, str] | None:
 
 def _label(row: dict[str, Any]) -> StoredLabel:
     values = {name: orjson.loads(row[name]) for name in ("label", "verdict")}
-    return StoredLabel(**_decoded(row) | values | {"labelled_at": row["labelled_at"].decode() or None})
+    return StoredLabel.model_validate(_decoded(row) | values | {"labelled_at": row["labelled_at"].decode() or None})
 
 
 def _decoded(row: dict[str, Any]) -> dict[str, Any]:

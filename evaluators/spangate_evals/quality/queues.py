@@ -66,7 +66,7 @@ def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> N
     is_assisted = given.queue != RANDOM and given.provenance == INDEPENDENT
     stored = StoredLabel(
         **given.model_dump(include={"name", "item", "rater", "note"}),
-        label=label,
+        label=label if isinstance(label, bool) else given.label,
         provenance="assisted" if is_assisted else given.provenance,
         drawn=given.queue,
         labelled_at=datetime.now(UTC).isoformat(timespec="seconds"),

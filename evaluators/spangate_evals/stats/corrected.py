@@ -151,7 +151,8 @@ def _rate_of_answers(sample: Sample) -> Rate:
     of_items = min(weights @ weights, of_labels)
     unseen = _UNSEEN_ERRORS * of_labels
     reliance = float(np.clip(label_weights @ (human * judged) / (label_weights @ judged**2 + unseen), 0, 1))
-    rate = float(np.clip(human_mean + reliance * (weights @ judge - judged_mean), 0, 1))
+    # Rounded, or weights that sum to a hair under 1 would say that something failed when nothing did.
+    rate = round(float(np.clip(human_mean + reliance * (weights @ judge - judged_mean), 0, 1)), 14)
 
     variance = of_labels
     if (spread := label_weights @ human**2) > 1e-12:

@@ -25,4 +25,5 @@ def chance_of_drop(rate_before: ArrayLike, size_before: ArrayLike, rate: ArrayLi
     before, later = np.floor(np.add(size_before, 1e-6)), np.floor(np.add(size, 1e-6))
     passes = np.ceil(np.multiply(rate, later) - 1e-6)
     all_passes = passes + np.floor(np.multiply(rate_before, before) + 1e-6)
-    return np.nan_to_num(np.asarray(hypergeom.cdf(passes, before + later, all_passes, later), float), nan=1.0)
+    chance: Floats = np.nan_to_num(hypergeom.cdf(passes, before + later, all_passes, later), nan=1.0)
+    return chance
