@@ -146,6 +146,9 @@ def test_a_rater_may_write_labels_and_nothing_else(live):
 
 def test_the_commands_export_labels_and_write_a_licence_to_commit(live):
     folder, bought = live.folder, len(live.model.requests)
+    code, found = command(live, "calibrate", "--judge", folder / "helpful.yaml", "--out", folder / "ci.json")
+    assert (code, found["n"], found["is_stored"], len(live.model.requests)) == (0, 40, True, bought)
+    assert command(live, "licence", folder / "ci.json")[1]["licences"][0]["licensed"]
     assert command(live, "labels", "--export", "helpful", "--content", "--out", folder / "out.csv")[1]["rows"] == 40
     with (folder / "out.csv").open(encoding="utf-8-sig") as file:
         assert {row["note"] for row in csv.DictReader(file)} == {"", f"'{NOTE}"}
@@ -154,9 +157,6 @@ def test_the_commands_export_labels_and_write_a_licence_to_commit(live):
         ("ann", "independent", "random", 1)
     }
     assert all(("good" in one.output) == one.label for one in labels)
-    code, found = command(live, "calibrate", "--judge", folder / "helpful.yaml", "--out", folder / "ci.json")
-    assert (code, found["n"], found["is_stored"], len(live.model.requests)) == (0, 40, True, bought)
-    assert command(live, "licence", folder / "ci.json")[1]["licences"][0]["licensed"]
 
 
 def test_a_pairwise_judge_is_asked_about_imported_pairs(live):
