@@ -22,12 +22,13 @@ from spangate.launches import (
     PairQuery,
     Winner,
 )
-from spangate.models import Licences, LiveJudge, Period, TraceDetail
+from spangate.models import LiveJudge, Period, TraceDetail
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import render
 from spangate_evals.errors import EvalError
 from spangate_evals.launches import review
+from spangate_evals.quality import Quality
 
 if TYPE_CHECKING:
     from spangate_dashboards.pages.pairs import Row
@@ -62,18 +63,16 @@ def launch_pages(
     reader: Reader,
     prefer: Callable[[Launch, Pair, Winner], None],
     judges: Sequence[LiveJudge],
-    licences: Callable[[], Licences],
+    quality: Quality,
 ) -> Callable[[APIRouter], None]:
     def add_routes(router: APIRouter) -> None:
-        _add_reports(router, launches, judges, licences)
+        _add_reports(router, launches, judges, quality)
         _add_pairs(router, launches, reader, prefer)
 
     return add_routes
 
 
-def _add_reports(
-    router: APIRouter, launches: LaunchReader, judges: Sequence[LiveJudge], licences: Callable[[], Licences]
-) -> None:
+def _add_reports(router: APIRouter, launches: LaunchReader, judges: Sequence[LiveJudge], quality: Quality) -> None:
     @router.get("/launches")
     def dashboard(request: Request) -> HTMLResponse:
         period = query_of(Period, given := given_in(request))
@@ -107,13 +106,14 @@ def _add_reports(
     def experiment_report(request: Request) -> HTMLResponse:
         from spangate_evals.launches.experiment import compare_experiment
         from spangate_evals.launches.warrants import warrants_of
+        from spangate_evals.quality.papers import licences_of
         from spangate_evals.reports.launch import experiment_blocks
 
         given = given_in(request)
         query = query_of(ExperimentQuery, given | {"name": request.query_params.get("name", "")})
         if (detail := launches.experiment(query)) is None:
             raise _Missing("No production run in this period is in an experiment of that name.")
-        warrants = warrants_of(judges, licences()) if any(run.verdicts for run in detail.runs) else {}
+        warrants = warrants_of(judges, licences_of(quality)) if any(run.verdicts for run in detail.runs) else {}
         report = compare_experiment(detail, _margins(Margins(), given), control=given.get("control"), warrants=warrants)
         if given.get("part") == "verdict":
             return render(request, "verdict.html", verdict=report.verdict)
