@@ -27,6 +27,7 @@ bench: .venv/dev.installed  ## Everything in docs/performance.md.
 	$(BIN)/python -m benchmarks.gate_errors
 	$(BIN)/python -m benchmarks.suites
 	$(BIN)/python -m benchmarks.judges
+	$(BIN)/python -m benchmarks.launches
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("spangate needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

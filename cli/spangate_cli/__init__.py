@@ -2,7 +2,7 @@
 
 import click
 
-from spangate_cli import cases, data, judging, serving, shadowing, suites
+from spangate_cli import cases, data, judging, launches, serving, shadowing, suites
 
 
 @click.group(
@@ -13,6 +13,7 @@ from spangate_cli import cases, data, judging, serving, shadowing, suites
         *cases.COMMANDS,
         *judging.COMMANDS,
         *shadowing.COMMANDS,
+        *launches.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

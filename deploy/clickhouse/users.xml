@@ -52,6 +52,9 @@
                 <query>GRANT SELECT ON spangate.latency_metrics</query>
                 <query>GRANT SELECT ON spangate.tool_metrics</query>
                 <query>GRANT SELECT ON spangate.stamp_changes</query>
+                <query>GRANT SELECT ON spangate.launch_pairs</query>
+                <query>GRANT SELECT ON spangate.launch_metrics</query>
+                <query>GRANT SELECT ON spangate.experiment_variants</query>
                 <query>GRANT SELECT ON spangate.alert_list</query>
                 <query>GRANT SELECT ON spangate.run_signals</query>
                 <query>GRANT SELECT ON spangate.signal_metrics</query>

@@ -178,7 +178,7 @@ def test_the_release_defaults_to_the_checked_out_commit(tmp_path, monkeypatch, l
 
 def test_the_public_names():
     assert spangate.__all__ == [
-        *("Client", "ClientError", "__version__", "agent", "context", "current_trace_id", "feedback", "flush"),
-        *("handoff", "init", "retrieval", "span_processor", "stats", "tool"),
+        *("Client", "ClientError", "__version__", "agent", "assign", "context", "current_trace_id", "feedback"),
+        *("flush", "handoff", "init", "retrieval", "span_processor", "stats", "tool"),
     ]
     assert all(hasattr(spangate, name) for name in spangate.__all__)
