@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from spangate_cli.settings import Settings
     from spangate_collector.server import Addresses
     from spangate_collector.store.location import Location
+    from spangate_evals.quality import Quality
 
 _DATA = platformdirs.user_data_path("spangate")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -70,7 +71,7 @@ def serve(
         click.echo(f"Port {grpc_port} is taken, so gRPC is off. Choose another with --grpc-port.", err=True)
         grpc_port = None
 
-    def announce(addresses: "Addresses") -> None:
+    def announce(addresses: "Addresses", quality: "Quality") -> None:
         grpc = f", gRPC at {addresses.grpc}" if addresses.grpc else ""
         click.echo(f"spangate is ready at {addresses.url}  (store at {location}{grpc})")
 
@@ -98,11 +99,11 @@ def demo(live: bool, data: Path, port: int) -> None:
             time.sleep(_FINISHED_SECONDS)
         click.echo(f"\nOpen {url}  (Ctrl-C stops the demo)\nThe broken cache is at {url}/alerts")
 
-    def start_tour(addresses: "Addresses") -> None:
+    def start_tour(addresses: "Addresses", quality: "Quality") -> None:
         threading.Thread(target=tour, args=(addresses.url,), daemon=True).start()
 
     # Not the environment's settings, which are the real collector's.
-    _serve(Folder(data.expanduser()), Settings.model_construct(), "127.0.0.1", port, None, start_tour)
+    _serve(Folder(data.expanduser()), Settings.model_construct(), "127.0.0.1", port, None, start_tour, is_demo=True)
 
 
 @click.command()
@@ -150,7 +151,9 @@ def _serve(
     host: str,
     port: int,
     grpc_port: int | None,
-    on_ready: Callable[["Addresses"], None],
+    on_ready: Callable[["Addresses", "Quality"], None],
+    *,
+    is_demo: bool = False,
 ) -> None:
     with needing("server"):
         from spangate_collector import server
@@ -158,24 +161,31 @@ def _serve(
         from spangate_collector.app import Collector
         from spangate_collector.errors import CannotStart, Unavailable
         from spangate_collector.online.judging import Judging
+        from spangate_collector.queries.quality import QualityStore
         from spangate_collector.web.guard import SESSION_COOKIE
         from spangate_collector.web.judges import judge_routes
         from spangate_dashboards.pages import add_pages, add_sign_in
         from spangate_dashboards.pages.judges import judge_pages
+        from spangate_dashboards.quality_api import add_quality
         from spangate_evals.alerts import Watcher
         from spangate_evals.online import Online
+        from spangate_evals.quality import Publisher, Quality
     try:
         with Collector(location, config) as collector, server.listen(host, port) as listener:
             judging = Judging(collector, [one.described() for one in config.judges], config.signals)
             collector.app.include_router(judge_routes(judging, collector.queries))
+            judges = {one.name: one.judge for one in config.judges}
+            quality = Quality(QualityStore(collector.database), judges, config.outcomes, is_demo)
+            add_quality(collector.app, quality)
             add_pages(collector.app, collector.queries, collector.status, [judge_pages(judging, collector.queries)])
             if not collector.access.is_open:
                 add_sign_in(collector.app, collector.access.sign_in, cookie=SESSION_COOKIE, seconds=SESSION_SECONDS)
             with (
-                Watcher(collector.feed, config.alerts, collector.prices, server.link_to(listener)),
+                Watcher(collector.feed, config.alerts, collector.prices, server.link_to(listener), quality),
+                Publisher(quality, lambda: collector.feed.is_leader),
                 Online(judging, config.judges, collector.prices),
             ):
-                server.serve(collector, listener, grpc_port, on_ready)
+                server.serve(collector, listener, grpc_port, lambda addresses: on_ready(addresses, quality))
     except (CannotStart, Unavailable) as error:
         raise Refusal(str(error)) from None
 

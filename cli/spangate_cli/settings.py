@@ -13,6 +13,7 @@ from spangate_collector.errors import CannotStart
 from spangate_evals.alerts import AlertSettings
 from spangate_evals.errors import EvalError
 from spangate_evals.online import OnlineJudges, reading_config
+from spangate_evals.quality import OutcomeSettings
 
 
 def _switched(given: Any) -> Any:
@@ -25,6 +26,7 @@ class Settings(Config):
 
     alerts: AlertSettings = AlertSettings()
     judges: OnlineJudges = Field(default=[])
+    outcomes: dict[str, OutcomeSettings] = Field(default={}, max_length=50)
     signals: Annotated[SignalSettings | None, BeforeValidator(_switched)] = None
 
 

@@ -157,11 +157,11 @@ def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path
     """Quality, cost and p95 of each variant, who dominates whom, and the best choice under a limit."""
     from spangate_evals import Constraints, find_frontier, read_results
     from spangate_evals.pricing import Pricer
+    from spangate_evals.quality.frontier import collector_frontier
     from spangate_evals.reports.document import as_json, as_text
     from spangate_evals.reports.files import write_frontier
     from spangate_evals.reports.frontier import frontier_report
     from spangate_evals.results.joining import joined
-    from spangate_evals.results.stored import production_frontier
     from spangate_evals.retrieval import diagnose
 
     limits = Constraints(**{name: given.pop(name) for name in ("max_cost", "max_p95", "min_quality")})
@@ -171,8 +171,7 @@ def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path
         found, diagnoses = find_frontier(results, axes, limits), diagnose(results)
     elif "service" in query and not (sources or prices):
         with mistakes(), client_of(url) as client:
-            runs = client.run_sample(**query).runs
-        found, diagnoses = production_frontier(runs, query.get("score", "success"), axes, limits), []
+            found, diagnoses = collector_frontier(client, query, axes, limits), []
     else:
         raise click.UsageError("give RESULTS and perhaps --prices, or else --service and its options")
     folder = out or Path(".spangate", "frontier")

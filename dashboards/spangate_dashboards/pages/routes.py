@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from spangate.models import Period, Status
-from spangate_dashboards.pages import alerts, changes, dashboards, evaluations, traces
+from spangate_dashboards.pages import alerts, changes, dashboards, evaluations, labelling, traces
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import mistakes_in, render
 from spangate_evals.errors import EvalError
@@ -45,7 +45,7 @@ def add_pages(
 ) -> None:
     """Each of `more` adds pages that need something beside the reader."""
     router = APIRouter(route_class=_PageRoute, include_in_schema=False, default_response_class=HTMLResponse)
-    for section in (traces, dashboards, alerts, changes, evaluations):
+    for section in (traces, dashboards, alerts, changes, evaluations, labelling):
         section.add_routes(router, reader)
     for add_routes in more:
         add_routes(router)
