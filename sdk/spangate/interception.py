@@ -10,6 +10,7 @@ from spangate._content.blocks import Blocks
 from spangate._content.policy import WITHHELD, Policy, cut_mark
 from spangate._content.secrets import REDACTED
 from spangate._delivery import active
+from spangate._providers.call import Call
 from spangate._providers.routes import route_of
 from spangate._tracing import watching
 from spangate._tracing.scope import Scope, current
@@ -136,6 +137,13 @@ class OnlyRun(Recording):
                 return step._definition.only_reads
             scope = step.scope.outer
         return False
+
+    def has_reply(self, reply_id: str) -> bool:
+        """Whether a model call of this run was answered with that id."""
+        quoted = orjson.dumps(reply_id)
+        calls = [record for record in self._watch.ended.copy() if isinstance(record, Call)]
+        heads = (head for call in calls for head in (*call.replies, *map(str.encode, (call.event_data or [])[:2])))
+        return any(quoted in head for head in heads)
 
     def kept(
         self, result: object, error: BaseException | None, policy: Policy, notes: Mapping[bytes, Mapping[str, str]]

@@ -122,6 +122,7 @@ def test_an_undecorated_effect_is_blocked(stage, cause, lines):
         "os.fork()",
         "os.execv(sys.executable, [sys.executable, '-V'])",
         "import multiprocessing; multiprocessing.get_context('spawn').Process(target=note, args=[1]).start()",
+        "import multiprocessing\nwith spangate.retrieval(): multiprocessing.Process(target=refund, args=[1]).start()",
         "socket.create_server(('127.0.0.1', 0))",
         "import grpc; grpc.insecure_channel(os.environ['SHOP_URL'][7:]).unary_unary('/a/b')(b'', timeout=1)",
     ],
@@ -199,6 +200,28 @@ def test_model_calls_go_through_and_nothing_else_uses_their_connection(stage):
 def test_a_providers_client_is_no_way_round(stage, lines, cause):
     result = stage.play(f"import openai; client = openai.OpenAI(); {lines}", stage.recorded)
     assert (result.status, result.cause) == ("blocked", cause)
+
+
+def test_only_a_thread_that_the_run_began_at_the_provider_is_continued(stage):
+    lines = """
+        import anthropic
+        create = anthropic.Anthropic(api_key='k', base_url=os.environ['SHOP_URL']).beta.messages.create
+        ask = lambda **thread: create(model='c', max_tokens=9, messages=[{'content': 'Hi'}], thread=thread)
+        ask(type='continue', previous_message_id=ask(type='create').id)
+        ask(type='continue', previous_message_id='productions')
+    """
+    assert stage.play(lines, stage.recorded, model_calls=2).reason.endswith("(thread), at play.py:3")
+
+
+def test_a_driver_whose_names_have_changed_is_never_imported(stage, tmp_path):
+    (tmp_path / "pycurl.py").write_text("")
+    lines = f"""
+        sys.path.insert(0, '{tmp_path}')
+        with contextlib.suppress(BaseException): import pycurl
+        import pycurl
+        os._exit(1)
+    """
+    assert "this version of pycurl cannot be guarded" in stage.play(lines, stage.recorded).reason
 
 
 def test_a_hook_inside_a_model_call_reaches_no_other_server(stage, model):

@@ -9,6 +9,7 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,8 @@ class Effects:
         for name in ("write", "writev", "pwrite", "pwritev", "sendfile"):
             if hasattr(os, name):
                 patch(os, name, self._write)
+        # Even a read-only tool may not start one: a tool that was called there could not be stopped.
+        patch(BaseProcess, "start", lambda *_: self._guard.block(PROCESS, "multiprocessing"))
         # A log is no reason to stop a run, and production's log is no place for a shadow's lines.
         logging.FileHandler._open = lambda _: Path(os.devnull).open("w")  # type: ignore[method-assign,assignment]  # noqa: SIM115
         logging.handlers.BaseRotatingHandler.emit = logging.FileHandler.emit  # type: ignore[method-assign]

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from spangate.interception import OnlyRun
 from spangate_evals.shadow.agent import frames
 from spangate_evals.shadow.agent.messages import Stop
 from spangate_evals.shadow.agent.replayer import Replayer
@@ -26,10 +27,7 @@ _UPKEEP = {
     "distro.distro": "",
     "mysql.connector.utils": "",
     "ctypes.util": "",
-    "pymongo.synchronous.monitor": "",
-    "pymongo.asynchronous.monitor": "",
-    "pymongo.synchronous.pool": "remove_stale_sockets",
-    "pymongo.asynchronous.pool": "remove_stale_sockets",
+    "pymongo.periodic_executor": "",
     "psycopg_pool.pool": "_add_connection",
     "psycopg_pool.pool_async": "_add_connection",
     "pymysql.connections": "close",
@@ -68,8 +66,12 @@ class Guard:
         self.is_spoilt = False
         """Something that outlives the run was left half done, such as a connection with bytes still to send."""
 
+    @property
+    def recording(self) -> OnlyRun:
+        return self._replayer.run.recording
+
     def is_allowed(self) -> bool:
-        if self._replayer.run.recording.is_reading():
+        if self.recording.is_reading():
             return True
         for frame in frames.stack():
             if frames.is_candidates(frame):

@@ -93,6 +93,10 @@ class Network:
         return passing((url.host, url.port or (443 if url.scheme == "https" else 80)))
 
     def _refuse_hosted(self, request: Any) -> None:
+        # A thread that this run began holds only what has passed here. Anthropic's tool runner makes one by default.
+        previous = request["thread"].get("previous_message_id") if isinstance(request.get("thread"), dict) else None
+        if previous and self._guard.recording.has_reply(previous):
+            request = {**request, "thread": None}
         if parts := acting_parts(request):
             self._guard.block(HOSTED, ", ".join(parts))
 

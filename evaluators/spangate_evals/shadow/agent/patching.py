@@ -20,7 +20,7 @@ def patch(owner: Any, name: str, wrapper: Wrapper) -> None:
         original = getattr(owner, name)
 
         def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return wrapper(original.__get__(self), self, args, kwargs)
+            return wrapper(original.__get__(self, type(self)), self, args, kwargs)
 
         # Such a type refuses assignment, and a subclass would miss the objects that its library makes itself.
         (attributes,) = gc.get_referents(vars(owner))
