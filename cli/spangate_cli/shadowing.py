@@ -95,7 +95,7 @@ def shadow(url: str | None, **given: Any) -> Report:
         token = os.environ.get(INGEST_TOKEN) or None
         reader, writer = opened.enter_context(spangate.Client(url)), opened.enter_context(spangate.Client(url, token))
         # After the graders' modules, which may have started tracing in their own way.
-        spangate.init(url, token=token, service=settings.service, capture_content=True)
+        spangate.init(url, token=token, service=settings.service)
         candidate = _candidate(given, pricer, opened)
         with showing(lambda progress: progress.words) as show:
             shadowed = run_shadow(reader, writer, candidate, grading, judging, settings, show)

@@ -24,12 +24,13 @@ def serve_crowd(starts: Mapping[str, Callable[..., Conversation]], shop: Shop, r
 
     def serve(number: int) -> int:
         user, messages = f"shopper-{number}", _messages(number)
-        provider = list(starts)[number // 2 % 2]
-        with spangate.context(session_id=f"chat-{run}-{user}", user_id=user, variant=provider, tags=["simulated"]):
-            conversation = starts[provider](shop)
+        conversation = None
+        with spangate.context(session_id=f"chat-{run}-{user}", user_id=user, tags=["simulated"]):
             for message in messages:
+                provider = spangate.assign("provider", unit=user, weights=dict.fromkeys(starts, 1))
+                conversation = conversation or starts[provider](shop)
                 answer = conversation.reply(message)
-            if number % 3 == 0:
+            if conversation and number % 3 == 0:
                 spangate.feedback("thumbs", is_helpful(answer), trace_id=conversation.trace_id)
         return len(messages)
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import runpy
 import signal
 import subprocess
+import textwrap
 import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -210,6 +212,38 @@ def test_a_judge_added_later_is_asked_in_both_orders_on_its_own_bill_and_needs_a
     assert judged["spend_usd"] == pytest.approx({"candidate": 2 * A_CALL, "grading": 2 * 5 * A_CALL})
     pairs = LaunchStore(api).launch(plain["launch"]["id"]).pairs
     assert [pair.judged.orders for pair in pairs] == [("tie", "tie"), ("production", "production")]
+
+
+def test_an_agents_runs_complete_diverge_or_are_blocked_and_nothing_is_paid(shadow, words, stored, monkeypatch):
+    source = """
+        import os, pathlib, spangate
+
+        @spangate.tool
+        def refund(order):
+            with open("ledger", "a") as ledger:
+                ledger.write(order)
+
+        @spangate.agent
+        def desk(order):
+            if change := os.environ.get("CHANGE"):
+                order = {"B": change}.get(order, order)
+                order == "C" and pathlib.Path("ledger").unlink()
+            refund(order)
+            return f"Refunded {order}."
+    """
+    Path("desk_of_mine.py").write_text(textwrap.dedent(source))
+    production = runpy.run_path("desk_of_mine.py")["desk"]
+    for order in "ABC":
+        production(order)
+    before = stored.totals()
+    monkeypatch.setenv("CHANGE", "X")
+    words[-2:] = ["--agent", "desk_of_mine:desk", "--concurrency", "1"]
+    report = shadow("--env", "CHANGE", "--grader", "contains: Refunded")
+    assert [report[name] for name in ("runs", "completed", "diverged", "blocked", "skipped")] == [3, 1, 1, 1, 0]
+    assert next(iter(report["causes"]["blocked"])).endswith(" at desk_of_mine.py:13")
+    assert next(axis["bounds"] for axis in report["axes"] if axis["axis"] == "pass rate") == pytest.approx([-2 / 3, 0])
+    assert (Path("ledger").read_text(), stored.totals()) == ("ABC", before)
+    assert shadow("--grader", "contains: Refunded")["completed"] == 3  # Without the variable, it is another candidate.
 
 
 @pytest.mark.parametrize(

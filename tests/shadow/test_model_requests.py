@@ -7,7 +7,9 @@ import pytest
 
 import spangate
 from spangate.formats import standard_message
+from spangate_evals.graders import Contains
 from spangate_evals.pricing import Pricer
+from spangate_evals.shadow.grading import Grading
 from spangate_evals.shadow.model.candidate import ModelCandidate
 from spangate_evals.shadow.model.conversation import conversation_of
 from spangate_evals.shadow.model.parameters import Parameters
@@ -144,6 +146,7 @@ def test_a_request_from_any_api_is_the_same_conversation_on_any_other(shadow, mo
         call(api, **body)
     attempts = shadow(to)
     assert model.requests == [{**SPELLINGS[to], "model": CANDIDATES[to]["model"]}] * 3
+    assert all("none" in one.get("x-api-key", one.get("authorization")) for one in model.headers)
     assert set(model.paths) == {{"messages": "/v1/messages", "chat": "/chat/completions"}.get(to, "/responses")}
     assert [(one.pair.status, one.pair.steps[0].same_answer) for one in attempts] == [("completed", True)] * 3
 
@@ -237,6 +240,8 @@ def test_content_that_is_not_whole_is_skipped_and_counted(shadow, stored, model)
     assert (partly.pair.status, len(model.requests)) == ("completed", 1)
     assert partly.pair.skipped_steps == {"its content was cut": 1, "its content was redacted": 1}
     assert partly.pair.production.cost_usd == pytest.approx((10 * 5 + 15 * 25) / 1e6)  # Only what was compared.
+    Grading([Contains("Hi")], [], Pricer()).grade(partly.pair, partly.outcomes, {})
+    assert partly.pair.production.grades == partly.pair.candidate.grades == {}  # Its last step is not its answer.
     assert (off.pair.status, off.pair.reason) == ("skipped", "its content was not captured")
 
 
@@ -301,6 +306,8 @@ def test_a_setting_that_the_candidate_rejects_is_left_out_and_remembered(shadow,
         ((400, "Your credit balance is too low"), "missing", True),
         (401, "missing", True),
         (404, "missing", True),
+        ((404, "File not found: file_011"), "skipped", False),
+        ((429, "Rate limit reached; add a payment method at /billing"), "missing", False),
         (529, "missing", False),
         (message_stream()[:3], "missing", False),
         (message_stream(), "completed", False),
@@ -311,6 +318,12 @@ def test_a_candidates_failure_is_told_from_an_outage_and_from_a_mistake(shadow, 
     model.answer = lambda body: answer
     (attempt,) = shadow()
     assert (attempt.pair.status, bool(attempt.fault), model.requests[0]["stream"]) == (status, is_fault, True)
+
+
+def test_a_page_that_is_no_reply_is_not_an_empty_answer(shadow, model):
+    call("messages")
+    model.answer = lambda body: {"status": "ok"}
+    assert [(one.pair.status, one.pair.reason) for one in shadow()] == [("missing", "an unreadable reply")]
 
 
 def test_each_step_is_compared(shadow, model):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 from spangate.launches import Detail, Pair, Side
@@ -28,7 +29,7 @@ class AgentCandidate:
         result = self._shadow.run(run, marks=marks, variant=self.name)
         outcome, spent = result.outcome, self._pricer.bill(result.outcome.calls)
         detail = Detail(message=result.reason, arguments=result.attempted and result.attempted.arguments)
-        reason = result.cause and result.cause + (f" at {result.where}" if result.where else "")
+        reason = result.cause and result.cause + (f" at {Path(result.where).name}" if result.where else "")
         pair = Pair.of(run, result.status, reason=reason, detail=detail if result.reason else None)
         if result.status in ("skipped", "missing"):
             is_fault = outcome.provider_error in MISCONFIGURED

@@ -10,6 +10,8 @@ from spangate.models import Span, TraceDetail
 from spangate_evals.outcome import Outcome
 from spangate_evals.pricing import Bill, Pricer, call_of
 
+FAILED_IN_PRODUCTION = "production's own call failed or was abandoned"
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -35,6 +37,11 @@ class Candidate(Protocol):
 
     def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:
         """What a judge compares, from production's stored run and the candidate's."""
+
+
+def is_partial(pair: Pair) -> bool:
+    """Some of the run's requests were not sent, so its last step may not be its answer."""
+    return bool(pair.skipped_steps.keys() - {FAILED_IN_PRODUCTION})
 
 
 def billed_calls(run: TraceDetail) -> list[Span]:

@@ -11,10 +11,12 @@ from spangate_evals import user_code
 from spangate_evals.errors import EvalError
 from spangate_evals.graders import Grade, Grader, Judged, MustNotCall, grader_of, listed
 from spangate_evals.graders.base import objections_of
+from spangate_evals.launches.review import STOPPED
 from spangate_evals.outcome import Outcome
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.runner.grading import graded, score_names_of
 from spangate_evals.runner.spans import billed
+from spangate_evals.shadow.attempt import is_partial
 from spangate_evals.shadow.judging import objection_to
 from spangate_evals.suite.yaml_file import YamlFile
 
@@ -50,16 +52,16 @@ class Grading:
             one.connect()
         self._graders, self._pricer = dict(zip(score_names_of(graders), graders, strict=True)), pricer
         self._forbidden = MustNotCall(list(forbidden)) if forbidden else None
-        self.identity = [[one.identity() for one in graders], sorted(set(forbidden))]
         self.objections = objections_of(graders)
         """It grows when a judge turns out to share a vendor with one side."""
+        self.identity = [[one.identity() for one in graders], sorted(set(forbidden)), bool(self.objections)]
 
     def grade(self, pair: Pair, outcomes: tuple[Outcome, Outcome], marks: Mapping[str, str]) -> Bill:
         """Fills in the pair's grades and forbidden calls, and gives what that cost."""
         recording = Recording("grading", marks)
         with recording.entered():
-            before = self._grades(pair, outcomes[0], is_whole=True)
-            after = self._grades(pair, outcomes[1], is_whole=pair.status in ("completed", "failed"))
+            before = self._grades(pair, outcomes[0], is_whole=not is_partial(pair))
+            after = self._grades(pair, outcomes[1], is_whole=not is_partial(pair) and pair.status not in STOPPED)
         for side, outcome, grades in ((pair.production, outcomes[0], before), (pair.candidate, outcomes[1], after)):
             side.grades = {name: grade.passed for name, grade in grades.items()}
             side.forbidden_calls = self._forbidden_calls(outcome, grades)

@@ -20,6 +20,7 @@ from spangate_evals.judges.verdicts import Asker, Verdict
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.runner.spans import billed
+from spangate_evals.shadow.attempt import is_partial
 
 _OUTAGE = "outage"
 _WINNERS: dict[str | None, Winner] = {FIRST: "production", SECOND: "candidate", TIE: "tie"}
@@ -47,8 +48,8 @@ class Judging:
         self._version = fingerprint([binding_of(judge), licence and licence.issued_at])
 
     def is_due(self, pair: Pair) -> bool:
-        done = pair.judged
-        return pair.status == "completed" and (not done or done.version != self._version or done.unscored == _OUTAGE)
+        is_done = pair.judged and pair.judged.version == self._version and pair.judged.unscored != _OUTAGE
+        return pair.status == "completed" and not (is_done or is_partial(pair))
 
     def judge(self, pair: Pair, given: Any, answers: tuple[Any, Any], marks: Mapping[str, str]) -> Bill:
         """Fills in the pair's verdict, and gives what that cost."""

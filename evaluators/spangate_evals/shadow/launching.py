@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from spangate_evals.shadow.grading import Grading
 from spangate_evals.shadow.judging import Judging
 from spangate_evals.shadow.pairing import Pairing
 from spangate_evals.shadow.settings import ShadowSettings
-from spangate_evals.shadow.worker import Progress, Worker
+from spangate_evals.shadow.worker import INTERRUPTED, Progress, Worker
 
 INGEST_TOKEN = "SPANGATE_INGEST_TOKEN"
 
@@ -81,8 +81,11 @@ def run_shadow(
         unjudged = [pair.trace_id for pair in stored.pairs if judging.is_due(pair)] if judging and stored else []
         pairing = Pairing(launch, candidate, grading, judging, reader, store, settings)
         worker = Worker(pairing, Backlog(reader, settings, since, finished), budget, settings, finished, unjudged)
-        with suppress(KeyboardInterrupt), _interruptions(pairing.stopping) as is_interrupted:
-            worker.run(on_progress, is_interrupted)
+        try:
+            with _interruptions() as is_interrupted:
+                worker.run(on_progress, is_interrupted)
+        except KeyboardInterrupt:
+            worker.stopped = INTERRUPTED
     detail = store.launch(launch.id, **period) or LaunchDetail(launch=launch, pairs=[])
     detail.launch.margins = settings.margins
     return Shadowed(detail, since, budget.spent_usd, worker.stopped)
@@ -111,13 +114,12 @@ def _since(launch: Launch, earlier: Launch | None, settings: ShadowSettings) -> 
 
 
 @contextmanager
-def _interruptions(stopping: threading.Event) -> Iterator[Callable[[], bool]]:
+def _interruptions() -> Iterator[Callable[[], bool]]:
     """The first Ctrl-C or SIGTERM lets the runs in flight finish, and the second leaves them."""
     signals: list[int] = []
 
     def note(number: int, frame: object) -> None:
         signals.append(number)
-        stopping.set()
         if len(signals) > 1:
             raise KeyboardInterrupt
 

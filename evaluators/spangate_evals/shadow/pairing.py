@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import spangate
 from spangate import Client, ClientError, score_names
-from spangate.launches import Launch, LaunchStore, Pair, marks_of
+from spangate.launches import Detail, Launch, LaunchStore, Pair, marks_of
 from spangate.models import TraceDetail
 from spangate.recording import without_secrets
+from spangate_evals import user_code
 from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Bill
-from spangate_evals.shadow.attempt import Candidate
+from spangate_evals.shadow.attempt import Attempt, Candidate
 from spangate_evals.shadow.grading import Grading
 from spangate_evals.shadow.judging import Judging
 from spangate_evals.shadow.settings import ShadowSettings
@@ -47,7 +48,7 @@ class Pairing:
         if (run := self._trace(trace_id)) is None:
             return None
         for retries_left in reversed(range(self._settings.retries + 1)):
-            attempt = self._candidate.attempt(run, marks_of(self._launch, trace_id))
+            attempt = self._attempt(run)
             bills.append(attempt.spent)
             if attempt.fault:
                 raise EvalError(str(without_secrets(attempt.fault)))
@@ -68,7 +69,7 @@ class Pairing:
         if found and found.pairs and (run := self._trace(trace_id)):
             self._judge(found.pairs[0], run, bills)
 
-    def patiently(self, request: Callable[[], _T]) -> _T:
+    def patiently(self, request: Callable[[], _T], gives_up: Callable[[], bool] = lambda: False) -> _T:
         """A collector that is away is waited for: a while, or as long as it takes when following."""
         deadline = time.monotonic() + _PATIENCE_PAUSES * self._settings.pause_s
         while True:
@@ -77,8 +78,17 @@ class Pairing:
             except ClientError as error:
                 is_away = error.status is None or error.status >= 500 or error.status == 429
                 has_time = self._settings.follow or time.monotonic() < deadline
-                if not (is_away and has_time) or self.stopping.wait(self._settings.pause_s):
+                if not (is_away and has_time) or gives_up() or self.stopping.wait(self._settings.pause_s):
                     raise
+
+    def _attempt(self, run: TraceDetail) -> Attempt:
+        try:
+            return self._candidate.attempt(run, marks_of(self._launch, run.trace_id))
+        except EvalError:
+            raise
+        except Exception as error:  # One odd run must not stop every start from getting past it.
+            detail = Detail(message=user_code.describe(error))
+            return Attempt(Pair.of(run, "missing", reason=f"spangate met a {type(error).__name__}", detail=detail))
 
     def _judge(self, pair: Pair, run: TraceDetail, bills: list[Bill]) -> None:
         if self._judging and self._judging.is_due(pair) and (shadow := self._trace(pair.candidate.trace_id or "-")):

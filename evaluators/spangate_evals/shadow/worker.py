@@ -16,8 +16,12 @@ from spangate_evals.shadow.budget import Budget
 from spangate_evals.shadow.pairing import Pairing
 from spangate_evals.shadow.settings import ShadowSettings
 
+INTERRUPTED = "it was interrupted"
+
 _MOST_MISSING_IN_A_ROW = 8
 _OUTAGE_PAUSES = 30
+
+_Job = Callable[[str, list[Bill]], Pair | None]
 
 
 class Progress(NamedTuple):
@@ -59,9 +63,9 @@ class Worker:
         budget, backlog = self._budget, self._backlog
         while True:
             if is_interrupted():
-                self._stop("it was interrupted")
+                self._stop(INTERRUPTED)
             if not self.stopped:
-                self._start_more()
+                self._start_more(is_interrupted)
             on_progress(self._progress())
             if not budget.in_flight and (self.stopped or (backlog.has_ended and not self._has_waiting)):
                 break
@@ -77,10 +81,10 @@ class Worker:
     def _has_waiting(self) -> bool:
         return bool(self._unjudged or self._backlog.waiting)
 
-    def _start_more(self) -> None:
+    def _start_more(self, is_interrupted: Callable[[], bool]) -> None:
         budget = self._budget
         try:
-            self._pairing.patiently(self._backlog.refill)
+            self._pairing.patiently(self._backlog.refill, is_interrupted)
         except Exception as error:
             self._fail(error)
         while self._has_waiting and budget.in_flight < self._settings.concurrency and not self.stopped:
@@ -91,12 +95,14 @@ class Worker:
             if time.monotonic() < self._resume_at:
                 return
             budget.reserve()
-            ids, job = (self._unjudged, self._pairing.judge) if self._unjudged else (self._backlog.waiting, None)
+            if self._unjudged:
+                work: tuple[str, _Job] = self._unjudged.popleft(), self._pairing.judge
+            else:
+                work = self._backlog.waiting.popleft(), self._pairing.shadow
             # A daemon, so that a second Ctrl-C need not wait for it.
-            work = ids.popleft(), job or self._pairing.shadow
             threading.Thread(target=self._work, args=work, name="spangate-shadow", daemon=True).start()
 
-    def _work(self, trace_id: str, job: Callable[[str, list[Bill]], Pair | None]) -> None:
+    def _work(self, trace_id: str, job: _Job) -> None:
         bills: list[Bill] = []
         try:
             self._done.put(_Done(trace_id, job(trace_id, bills), bills, None))
@@ -132,7 +138,7 @@ class Worker:
 
     def _fail(self, error: BaseException) -> None:
         self._error = self._error or error
-        self._stop("of an error")
+        self._stop("it met an error")
 
     def _stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason

@@ -11,6 +11,7 @@ from spangate.messages import parts_of
 from spangate.models import Message, Span, TraceDetail
 from spangate.replay import request_of
 from spangate_evals.calling import Json, given
+from spangate_evals.shadow.attempt import FAILED_IN_PRODUCTION, billed_calls
 from spangate_evals.shadow.hosted import acting_parts
 from spangate_evals.shadow.model.candidate import CHAT, MESSAGES, RESPONSES, ModelCandidate, Uncarried
 from spangate_evals.shadow.model.conversation import Media, Result, conversation_of, type_of
@@ -39,13 +40,13 @@ class Request:
 
 def plan(run: TraceDetail, candidate: ModelCandidate) -> tuple[list[Request], Counter[str]]:
     """The requests to send, and how many are skipped for each cause."""
-    calls = [span for span in run.spans if span.kind == "model" and not span.repeat and not _is_embedding(span)]
+    calls = [span for span in billed_calls(run) if not _is_embedding(span)]
     chosen = [
         span
         for span in calls
         if candidate.only_model in (None, span.request_model, span.model) and candidate.only_agent in (None, span.agent)
     ]
-    if candidate.system and len({(span.agent, span.function) for span in chosen}) > 1 < _prompts(chosen):
+    if candidate.system and _has_several_prompts(chosen):
         return [], Counter({"its run has several prompts; choose with --only-agent or --only-model": len(chosen)})
     requests, skipped = [], Counter[str]()
     for span in chosen:
@@ -58,8 +59,10 @@ def plan(run: TraceDetail, candidate: ModelCandidate) -> tuple[list[Request], Co
     return requests, skipped
 
 
-def _prompts(calls: Sequence[Span]) -> int:
-    return len({span.stamps.prompt or orjson.dumps(span.system) for span in calls})
+def _has_several_prompts(calls: Sequence[Span]) -> bool:
+    """One call site whose prompt differs from call to call, as with a clock, has one prompt."""
+    prompts = {span.stamps.prompt or orjson.dumps(span.system) for span in calls}
+    return len(prompts) > 1 and len({(span.agent, span.function) for span in calls}) > 1
 
 
 def _is_embedding(span: Span) -> bool:
@@ -71,7 +74,7 @@ def _request(span: Span, calls: Sequence[Span], candidate: ModelCandidate) -> Re
         raise Uncarried("it is not a call to Messages, Chat Completions or Responses")
     _check_whole(span)
     if span.finish in ("error", "abandoned"):
-        raise Uncarried("production's own call failed or was abandoned")
+        raise Uncarried(FAILED_IN_PRODUCTION)
     recorded = request_of(span) if span.api else body_of_other_sender(span)
     _check_harmless(recorded if span.api else {"tools": span.tools})
     api, notes = candidate.api_for(span.api), []
@@ -109,7 +112,7 @@ def _translated(
     span: Span, recorded: Json, calls: Sequence[Span], api: str, candidate: ModelCandidate
 ) -> tuple[Json, list[str]]:
     talk, asked = conversation_of(span.system or (), _history(span, calls), span.tools or ()), parameters_of(recorded)
-    notes = [f"left out {name}, which is not carried across APIs" for name in asked.left_out]
+    notes = [f"left out {name}, to cross to another API" for name in (*asked.left_out, *_extras(recorded))]
     notes += [NO_THOUGHTS] * talk.had_thoughts
     if span.api is None:
         has_media = any(
@@ -127,6 +130,19 @@ def _translated(
         cached = any(call.cache_read_tokens or call.cache_write_tokens for call in calls)
         return messages_request(talk, asked, cached=cached), notes
     return (chat_request if api == CHAT else responses_request)(talk, asked), notes
+
+
+def _extras(recorded: Json) -> list[str]:
+    """What the model was told that the standard form lacks."""
+    messages = recorded.get("messages") or ()
+    blocks = [block for one in messages if isinstance(one.get("content"), list) for block in one["content"]]
+    found = {
+        "speakers' names": any(one.get("name") for one in messages if one.get("role") in ("user", "assistant")),
+        "tools' input_examples": any(tool.get("input_examples") for tool in recorded.get("tools") or ()),
+        **{f"a document's {name}": any(block.get(name) for block in blocks) for name in ("title", "context")},
+        "citations": any(block.get("citations") for block in blocks),
+    }
+    return [name for name, is_there in found.items() if is_there]
 
 
 def _history(span: Span, calls: Sequence[Span]) -> list[Message]:

@@ -5,14 +5,13 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spangate_evals.calling import Json, client_for
 from spangate_evals.shadow.model.candidate import CHAT, MESSAGES, RESPONSES, ModelCandidate
 from spangate_evals.shadow.model.planning import Request
 from spangate_evals.shadow.model.same_api import without_thoughts
-
-REJECTED = (400, 413, 422)
+from spangate_evals.shadow.model.trouble import REJECTED, words_of
 
 _PATHS = {MESSAGES: "/v1/messages", CHAT: "/chat/completions", RESPONSES: "/responses"}
 _BETA = re.compile(r"[\w.-]{1,100}", re.ASCII)
@@ -94,15 +93,6 @@ class Sender:
             return None
         fitting = (cure for cure in self._cures if cure not in used and re.search(cure.sign, words_of(error), re.I))
         return next((cure for cure in fitting if cure.apply(body) != body), None)
-
-
-def words_of(error: Exception) -> str:
-    """The provider's message, after the name of the field that it blames."""
-    body: Any = getattr(error, "body", None)
-    body = body.get("error", body) if isinstance(body, dict) else body
-    if not (isinstance(body, dict) and body.get("message")):
-        return str(error)
-    return ": ".join(str(body[name]) for name in ("param", "message") if body.get(name))
 
 
 def _removal(path: str) -> Cure:

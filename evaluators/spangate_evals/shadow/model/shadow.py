@@ -1,31 +1,26 @@
 """One recorded run on a candidate model. Each step starts from production's history, and no tool is ever run."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from spangate import names
-from spangate.launches import Detail, Pair, PairStatus, Side, Step
+from spangate.launches import Detail, Pair, Side, Step
 from spangate.models import Span, TraceDetail
 from spangate.recording import RecordedSpan, Recording
 from spangate_evals.calling import server_of
 from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.hashing import fingerprint
 from spangate_evals.pricing import Pricer
-from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.runner.spans import billed, model_calls
 from spangate_evals.shadow.attempt import Attempt, production_side
 from spangate_evals.shadow.model.candidate import ModelCandidate
 from spangate_evals.shadow.model.cost import at_hit_rate_of
 from spangate_evals.shadow.model.planning import Request, plan
-from spangate_evals.shadow.model.sending import REJECTED, Sender, Sent, words_of
+from spangate_evals.shadow.model.sending import Sender, Sent
 from spangate_evals.shadow.model.steps import Said, outcome_of_steps
+from spangate_evals.shadow.model.trouble import trouble_in, trouble_of
 
-_TOO_LONG = re.compile(r"context.(?:length|window|size)|prompt is too long|input is too long|too many tokens", re.I)
-_OF_THE_ACCOUNT = re.compile(
-    r"credit balance|insufficient.quota|current quota|billing|usage limit|(?:invalid|unknown|not a valid) model", re.I
-)
 _SHOWN = ("effort", "openai_api", "only_model", "only_agent", "token_limit")
 
 _Answered = tuple[Request, Sent, RecordedSpan]
@@ -52,48 +47,42 @@ class ModelShadow:
         with recording.entered():
             for request in requests:
                 sends.append(self._sender.send(request))
-                if (error := sends[-1].error) and _status_of(error) != "skipped":
+                if (error := sends[-1].error) and trouble_of(error).status != "skipped":
                     break
-        spans = recording.end()
-        spent, calls = self._pricer.bill(billed(spans)), model_calls(spans)
-
-        answered, detail, status, reason = list[_Answered](), None, "completed", None
+        calls = model_calls(recording.end())
+        spent, answered, trouble = self._pricer.bill(billed(calls)), list[_Answered](), None
         for request, sent in zip(requests, sends, strict=False):
-            last, calls = calls[: sent.requests][-1:], calls[sent.requests :]
-            if sent.error is None and last[0].error is None:
-                answered.append((request, sent, last[0]))
-                continue
-            detail = Detail(message=words_of(sent.error)[:2000] if sent.error else last[0].error)
-            if sent.error is None or _status_of(sent.error) == "missing":
-                reason = type(sent.error).__name__ if sent.error else str(last[0].attributes.get(names.ERROR_TYPE))
-                is_fault = reason in MISCONFIGURED or _OF_THE_ACCOUNT.search(detail.message or "")
-                fault = f"{self.name} answered: {detail.message}" if is_fault else None
-                return Attempt(Pair.of(run, "missing", reason=reason, detail=detail), spent, fault=fault)
-            if _status_of(sent.error) == "failed":
-                status, reason = "failed", "the request is too long for the candidate"
+            own, calls = calls[: sent.requests], calls[sent.requests :]
+            if not (met := trouble_of(sent.error) if sent.error else trouble_in(own[-1])):
+                answered.append((request, sent, own[-1]))
+            elif (trouble := met).status == "skipped":
+                skipped[trouble.reason] += 1
             else:
-                skipped["the candidate rejected it"] += 1
-        if status == "completed" and not answered:
-            return Attempt(_skipped(run, skipped).model_copy(update={"detail": detail}), spent)
+                break
 
-        recorded = [request.recorded for request in requests] if reason else [one.recorded for one, _, _ in answered]
+        detail = Detail(message=trouble.words) if trouble else None
+        if trouble and trouble.status == "missing":
+            fault = f"{self.name} answered: {trouble.words}" if trouble.is_fault else None
+            return Attempt(Pair.of(run, "missing", reason=trouble.reason, detail=detail), spent, fault=fault)
+        failure = trouble.reason if trouble and trouble.status == "failed" else None
+        if not (answered or failure):
+            return Attempt(_skipped(run, skipped, detail), spent)
+        recorded = [one.recorded for one in (requests if failure else [request for request, _, _ in answered])]
         before, after = list(map(Said.stored, recorded)), [Said.recorded(span) for _, _, span in answered]
-        sides = production_side(run, recorded, self._pricer), self._side(answered, after, recording.trace_id)
-        sides[1].errored = status == "failed"
         pair = Pair.of(
             run,
-            "failed" if reason else "completed",
-            reason=reason,
-            production=sides[0],
-            candidate=sides[1],
+            "failed" if failure else "completed",
+            reason=failure,
+            production=production_side(run, recorded, self._pricer),
+            candidate=self._side(answered, after, recording.trace_id),
             steps=[_step(request.recorded, span) for request, _, span in answered],
             skipped_steps=skipped,
             notes=list(dict.fromkeys(note for _, sent, _ in answered for note in sent.notes)),
             detail=detail,
         )
-        return Attempt(
-            pair, spent, (outcome_of_steps(given, before, sides[0]), outcome_of_steps(given, after, sides[1]))
-        )
+        pair.candidate.errored |= bool(failure)
+        outcomes = outcome_of_steps(given, before, pair.production), outcome_of_steps(given, after, pair.candidate)
+        return Attempt(pair, spent, outcomes)
 
     def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:
         spans, last = {span.span_id: span for span in (*run.spans, *shadow.spans)}, pair.steps[-1]
@@ -113,19 +102,13 @@ class ModelShadow:
             model_s=sum(sent.seconds for _, sent, _ in answered) if is_timed else None,
             truncated=any(one.finish == "truncated" for one in said),
             refused=any(one.finish == "refused" for one in said),
+            errored=any(one.finish == "error" for one in said),
         )
 
 
-def _status_of(error: Exception) -> PairStatus:
-    """A request that is too long would fail in production too. Any other that is rejected may be our own doing."""
-    if getattr(error, "status_code", None) not in REJECTED or _OF_THE_ACCOUNT.search(words_of(error)):
-        return "missing"
-    return "failed" if _TOO_LONG.search(words_of(error)) else "skipped"
-
-
-def _skipped(run: TraceDetail, causes: Counter[str]) -> Pair:
+def _skipped(run: TraceDetail, causes: Counter[str], detail: Detail | None = None) -> Pair:
     reason = causes.most_common(1)[0][0] if causes else "it has no call that the candidate would replace"
-    return Pair.of(run, "skipped", reason=reason, skipped_steps=causes)
+    return Pair.of(run, "skipped", reason=reason, skipped_steps=causes, detail=detail)
 
 
 def _step(recorded: Span, span: RecordedSpan) -> Step:
