@@ -120,6 +120,8 @@ def calibrate(
 
         if layout.human or layout.where or layout.item or layout.provenance != "unknown" or len(judge) > 1:
             raise click.UsageError("give LABELS; or, for the collector's labels, one --judge and no option of a file's")
+        if is_defined and layout != Layout(human=[]):
+            raise click.UsageError("the definition says what kind of judge it is, its scale and its pass mark")
         with mistakes(), client_of(url) as client:
             if is_defined:
                 done = calibrate_definition(client, load_judge(judge[0]), out, **asking)

@@ -43,6 +43,17 @@ def test_kappa_is_one_less_the_disagreement_over_that_of_every_pairing(power):
     assert kappa(stats.contingency.crosstab(one, other).count, quadratic=bool(power)).value == pytest.approx(wanted)
 
 
+def test_the_weighted_interval_holds_the_truth_for_a_judge_that_is_never_far_off(monkeypatch):
+    monkeypatch.setattr("spangate_evals.stats.agreement._DRAWS", 500)
+    shares = np.exp(-(np.subtract.outer(*[np.arange(5)] * 2) ** 2) / 0.32)
+    truth, tables = (
+        kappa(shares, quadratic=True).value,
+        np.random.default_rng(3).multinomial(50, shares.ravel() / shares.sum(), 100),
+    )
+    low, high = np.transpose([kappa(table.reshape(5, 5), quadratic=True).interval for table in tables])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.93
+
+
 def test_a_judge_at_the_bar_is_seldom_licensed_and_its_interval_holds_the_truth():
     tables = np.random.default_rng(2).multinomial(60, [0.4, 0.1, 0.1, 0.4], 120).reshape(-1, 2, 2)
     low, high = np.transpose([kappa(table).interval for table in tables])

@@ -190,6 +190,9 @@ def test_a_chosen_run_cannot_pass_as_random(live):
         ["suspicion"],
         0,
     )
+    other = live.judged(1, True)
+    live.imported(other, True)
+    live.imported(other, True, drawn="by hand")
     with pytest.raises(EvalError, match=r"no label for .* drawn at random"):
         live.calibrate()
 

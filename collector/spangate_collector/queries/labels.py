@@ -1,17 +1,18 @@
 """Keeping labels, the random queue's draws, and licences."""
 
+import copy
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 import orjson
 import pyarrow as pa
 
 from spangate.models import Draw, LabelsSaved, StoredLabel
 from spangate_collector.queries.values import is_id, moment, to_ns
-from spangate_collector.store.database import Database
+from spangate_collector.store.database import Connections, Database
 
 _TIME = pa.timestamp("us", "UTC")
 _KEY = ("name", "item", "rater", "drawn")
@@ -33,15 +34,22 @@ _ITEMS_A_QUERY = 1000
 class LabelStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._reads: Connections = database
         self._saving = threading.Lock()
+
+    def in_background(self) -> Self:
+        """The same store, for work that polls all day and must leave the readers to people."""
+        twin = copy.copy(self)
+        twin._reads = self._database.upkeep
+        return twin
 
     def labels(self, name: str) -> list[StoredLabel]:
         """Without content, by item. Where a rater met an item in two queues, the random one's label comes last."""
         sql = f"""
             SELECT {_FIGURES} FROM labels FINAL WHERE name = {{name:String}} AND NOT is_withdrawn
-            ORDER BY item, rater, drawn = 'random'
+            ORDER BY item, rater, drawn = 'random', drawn
         """
-        return [_label(row) for row in self._database.rows(sql, {"name": name})]
+        return [_label(row) for row in self._reads.rows(sql, {"name": name})]
 
     def with_content(self, name: str, labels: Sequence[StoredLabel]) -> list[StoredLabel]:
         held = self._rows(name, [one.item for one in labels])
@@ -50,7 +58,7 @@ class LabelStore:
 
     def label_names(self) -> list[str]:
         sql = "SELECT DISTINCT name FROM labels FINAL WHERE NOT is_withdrawn ORDER BY name"
-        return [row["name"].decode() for row in self._database.rows(sql)]
+        return [row["name"].decode() for row in self._reads.rows(sql)]
 
     def save(self, labels: Sequence[StoredLabel], *, withdraw: bool = False) -> LabelsSaved:
         """Each replaces its rater's label of that item in that queue. All are stored, or none."""
@@ -80,7 +88,7 @@ class LabelStore:
             SELECT 1 FROM labels FINAL WHERE name = {{name:String}} AND drawn IN ('random', 'unknown')
                 AND first_at <= {moment("when")} AND changed_at > {moment("when")} LIMIT 1
         """
-        return bool(self._database.upkeep.rows(sql, {"name": name, "when": to_ns(when, 0)}))
+        return bool(self._reads.rows(sql, {"name": name, "when": to_ns(when, 0)}))
 
     def draws(self, name: str) -> list[Draw]:
         """In order of time."""
@@ -88,7 +96,7 @@ class LabelStore:
             SELECT lower(hex(trace_id)) AS item, {", ".join(Draw._fields[1:])} FROM label_draws
             WHERE name = {{name:String}} ORDER BY drawn_at
         """
-        return [Draw(**_decoded(row)) for row in self._database.rows(sql, {"name": name})]
+        return [Draw(**_decoded(row)) for row in self._reads.rows(sql, {"name": name})]
 
     def save_draw(self, name: str, draw: Draw) -> None:
         row = draw._asdict() | {"name": name}
@@ -101,7 +109,7 @@ class LabelStore:
             SELECT body FROM licences FINAL WHERE {judge:String} IN ('', judge)
             ORDER BY issued_at DESC LIMIT 100 BY judge
         """
-        return [row["body"] for row in self._database.upkeep.rows(sql, {"judge": judge or ""})]
+        return [row["body"] for row in self._reads.rows(sql, {"judge": judge or ""})]
 
     def save_licence(self, judge: str, issued_at: datetime, body: bytes) -> None:
         row = {"judge": [judge], "issued_at": pa.array([issued_at], _TIME), "body": [body]}
@@ -113,7 +121,7 @@ class LabelStore:
         return {
             tuple(row[part].decode() for part in _KEY): row | {"provenance": row["provenance"].decode()}
             for start in range(0, len(distinct), _ITEMS_A_QUERY)
-            for row in self._database.rows(sql, {"name": name, "items": distinct[start : start + _ITEMS_A_QUERY]})
+            for row in self._reads.rows(sql, {"name": name, "items": distinct[start : start + _ITEMS_A_QUERY]})
         }
 
 
@@ -122,7 +130,7 @@ def _key(label: StoredLabel) -> tuple[str, ...]:
 
 
 def _row(label: StoredLabel, *, withdraw: bool) -> dict[str, Any]:
-    has_content = any(getattr(label, name) is not None for name in _CONTENT)
+    has_content = not withdraw and any(getattr(label, name) is not None for name in _CONTENT)
     return label.model_dump(include={*_KEY, "provenance", "inclusion_probability"}) | {
         "trace_id": bytes.fromhex(label.item) if is_id(label.item, 16) else bytes(16),
         "is_withdrawn": withdraw,

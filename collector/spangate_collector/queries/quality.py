@@ -37,7 +37,12 @@ class QualityStore(LabelStore):
             SELECT lower(hex(trace_id)) AS item, {_PLACE} AS place FROM sampled_runs
             WHERE {_SAMPLE} AND trace_id NOT IN ({_DRAWN}) ORDER BY place LIMIT 2
         """
-        return [(row["item"].decode(), row["place"]) for row in self._database.rows(sql, _sample(query.name, query))]
+        return [(row["item"].decode(), row["place"]) for row in self._reads.rows(sql, _sample(query.name, query))]
+
+    def drawn(self, query: QueueQuery) -> set[str]:
+        """Those of the queue's runs that it has served."""
+        sql = f"SELECT lower(hex(trace_id)) AS item FROM sampled_runs WHERE {_SAMPLE} AND trace_id IN ({_DRAWN})"
+        return {row["item"].decode() for row in self._reads.rows(sql, _sample(query.name, query))}
 
     def most_suspicious(self, query: QueueQuery) -> str | None:
         """Of the runs that no one has labelled, and that this rater has not skipped."""
@@ -50,14 +55,14 @@ class QualityStore(LabelStore):
             ORDER BY 2 * ifNull(NOT passed, 0) + (sampled_for != 'random') + (state = 'unscored') DESC, start_time DESC
             LIMIT 1
         """
-        rows = self._database.rows(sql, _sample(query.name, query) | {"rater": query.rater})
+        rows = self._reads.rows(sql, _sample(query.name, query) | {"rater": query.rater})
         return rows[0]["item"].decode() if rows else None
 
     def is_sampled(self, name: str, item: str) -> bool:
         sql = (
             "SELECT 1 FROM verdicts WHERE judge = {name:String} AND trace_id = toFixedString(unhex({item:String}), 16)"
         )
-        return bool(self._database.rows(sql, {"name": name, "item": item}))
+        return bool(self._reads.rows(sql, {"name": name, "item": item}))
 
     def labelled_runs(self, name: str) -> dict[str, dict[str, Any]]:
         """By item, the verdict on each run that was drawn or labelled, at any time."""
@@ -67,7 +72,7 @@ class QualityStore(LabelStore):
                 scores
             FROM sampled_runs WHERE judge = {{name:String}} AND trace_id IN ({_DRAWN} UNION ALL {_LABELLED})
         """
-        rows = _as_text(self._database.table(sql, {"name": name})).to_pylist()
+        rows = _as_text(self._reads.table(sql, {"name": name})).to_pylist()
         return {row["item"]: row for row in rows}
 
     def sampled(self, query: OutcomeQuery, *, costs: bool) -> pa.Table:
@@ -94,7 +99,7 @@ class QualityStore(LabelStore):
             """
         else:
             sql = f"SELECT * EXCEPT trace_id, CAST(NULL, 'Nullable(Float64)') AS cost FROM ({sql})"
-        return _as_text(self._database.table(sql, parameters))
+        return _as_text(self._reads.table(sql, parameters))
 
     def scored(self, query: OutcomeQuery) -> pa.Table:
         """The same columns, for the runs that have a score from feedback. Past the limit, a random part of them."""
@@ -107,7 +112,7 @@ class QualityStore(LabelStore):
             LEFT JOIN run_signals(since = {{since:Int64}}) AS signals USING (trace_id)
             WHERE succeeded IS NOT NULL ORDER BY unit_hash LIMIT {MAX_SCORED_RUNS}
         """
-        return _as_text(self._database.table(sql, runs))
+        return _as_text(self._reads.table(sql, runs))
 
     def models_by_key(self, query: OutcomeQuery) -> dict[str, list[str]]:
         calls = {name: value for name, value in _of_runs(query).items() if name != "score"}
@@ -115,7 +120,7 @@ class QualityStore(LabelStore):
             SELECT label, groupUniqArray(100)(toString(model)) AS used FROM {call_of("production", calls)}
             WHERE kind = 'model' AND operation != 'embeddings' AND in_services AND in_variants GROUP BY label
         """
-        rows = self._database.rows(sql, calls)
+        rows = self._reads.rows(sql, calls)
         return {row["label"].decode(): [model.decode() for model in row["used"]] for row in rows}
 
     def publish(self, score: str, periods: Sequence[str], body: bytes) -> None:
@@ -125,7 +130,7 @@ class QualityStore(LabelStore):
 
     def published(self) -> list[str]:
         sql = "SELECT DISTINCT score FROM outcome_reports FINAL WHERE body != '[]'"
-        return [row["score"].decode() for row in self._database.upkeep.rows(sql)]
+        return [row["score"].decode() for row in self._reads.rows(sql)]
 
 
 def _sample(name: str, query: OutcomeQuery | QueueQuery) -> dict[str, Any]:

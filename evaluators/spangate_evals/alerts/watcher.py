@@ -137,7 +137,7 @@ class Watcher:
             return rules.check(rule, self._feed, datetime.now(UTC), term.began)
         from spangate_evals.alerts.quality import drops  # It needs scipy, which the other rules are spared.
 
-        return drops(rule, self._quality, datetime.now(UTC)) if self._quality else ()
+        return drops(rule, self._quality.in_background(), datetime.now(UTC)) if self._quality else ()
 
 
 def _rule_of(key: str) -> str:

@@ -1,6 +1,7 @@
 """Labels on their way into the store and out of it, as the collector sees that."""
 
 import io
+import time
 from collections.abc import Iterator, Sequence
 
 import orjson
@@ -8,13 +9,15 @@ import orjson
 from spangate.models import LabelQuery, Labels, LabelsSaved, StoredLabel
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import UNKNOWN
-from spangate_evals.labels.files import Label, write_to
+from spangate_evals.labels.files import RANDOM, Label, write_to
 from spangate_evals.quality.licensing import weighted_labels
 from spangate_evals.quality.queues import material_of
 from spangate_evals.quality.setup import Quality
 from spangate_evals.quality.values import latest
 
-_PAGE, _PAGE_WITH_CONTENT = 10_000, 200
+_PAGE = 10_000
+_PAGE_BYTES, _PAGE_SECONDS = 16 << 20, 10
+_LABELS_A_READ = 500
 
 
 def page_of(quality: Quality, query: LabelQuery) -> Labels:
@@ -24,22 +27,32 @@ def page_of(quality: Quality, query: LabelQuery) -> Labels:
     except (orjson.JSONDecodeError, TypeError):
         raise EvalError("the cursor is not one that this API gave; pass `next_cursor` unchanged") from None
     rest = [one for one in _all(quality, query.name) if [one.item, one.rater] > after]
-    page = rest[: _PAGE_WITH_CONTENT if query.content else _PAGE]
+    page = rest[:_PAGE]
+    if query.content:
+        filled, size, deadline = [], 0, time.monotonic() + _PAGE_SECONDS
+        for one in _with_content(quality, query.name, page):
+            filled.append(one)
+            if (size := size + len(one.model_dump_json())) > _PAGE_BYTES or time.monotonic() > deadline:
+                break
+        page = filled
     cursor = orjson.dumps([page[-1].item, page[-1].rater]).decode() if len(page) < len(rest) else None
-    return Labels(labels=list(_with_content(quality, query.name, page)) if query.content else page, next_cursor=cursor)
+    return Labels(labels=page, next_cursor=cursor)
 
 
 def save_imported(quality: Quality, labels: Sequence[StoredLabel]) -> LabelsSaved:
-    """A file cannot say that a label came by another queue than the one that the store knows it came by."""
-    held = {
-        (name, one.item, one.rater): one.drawn
-        for name in {one.name for one in labels}
-        for one in latest(quality.store.labels(name))
-    }
+    """A file may say that a label which was imported as random is not. It cannot say the reverse of any label."""
+    store, names, demoted = quality.store, {one.name for one in labels}, []
+    held = {(name, one.item.lower(), one.rater): one for name in names for one in latest(store.labels(name))}
+    queued = {(name, draw.item) for name in names for draw in store.draws(name)}
     for one in labels:
-        if (drawn := held.get((one.name, one.item.lower(), one.rater), UNKNOWN)) != UNKNOWN:
-            one.drawn = drawn
-    return quality.store.save(labels)
+        if (old := held.get((one.name, one.item.lower(), one.rater))) is None:
+            continue
+        if one.drawn == UNKNOWN or (one.drawn == RANDOM and old.drawn != UNKNOWN):
+            one.drawn = old.drawn
+        elif one.drawn not in (old.drawn, RANDOM) and (old.name, old.item) not in queued:
+            demoted.append(old)
+    store.save(demoted, withdraw=True)
+    return store.save(labels)
 
 
 def file_of(quality: Quality, query: LabelQuery, *, as_csv: bool) -> str:
@@ -65,7 +78,8 @@ def _all(quality: Quality, name: str) -> list[StoredLabel]:
 def _with_content(quality: Quality, name: str, labels: list[StoredLabel]) -> Iterator[StoredLabel]:
     """A run's content is read from its trace, so that erasure and retention reach it."""
     item, material = None, {}
-    for one in quality.store.with_content(name, labels):
+    parts = (labels[start : start + _LABELS_A_READ] for start in range(0, len(labels), _LABELS_A_READ))
+    for one in (one for part in parts for one in quality.store.with_content(name, part)):
         if one.output is None and one.item != item:
             item, material = one.item, material_of(quality, one.item)
         yield one.model_copy(update=material) if one.output is None else one

@@ -43,4 +43,5 @@ def live_frontier(
     if outcomes is None or not runs:
         return production_frontier(runs, score, axes, constraints)
     judged = {one.key: one for one in outcomes.groups if one.key}
-    return find_frontier(production_results(runs), axes, constraints, production=f"{score} rate", judged=judged)
+    name = f"{score} rate" + " (simulated labels)" * any(one.simulated for one in judged.values())
+    return find_frontier(production_results(runs), axes, constraints, production=name, judged=judged)

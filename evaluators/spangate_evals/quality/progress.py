@@ -2,7 +2,7 @@
 
 from spangate.models import LabelProgress, OutcomeQuery, QueueQuery
 from spangate_evals.errors import EvalError
-from spangate_evals.judges.findings import SIMULATED
+from spangate_evals.judges.findings import SIMULATED, Calibration
 from spangate_evals.labels.files import RANDOM
 from spangate_evals.quality.licensing import measured
 from spangate_evals.quality.outcomes import Survey
@@ -11,7 +11,7 @@ from spangate_evals.quality.setup import Quality
 from spangate_evals.quality.values import counting
 
 _STEP = 10
-"""The estimate is renewed at every tenth label. Were it renewed at each, it would show whether the judge agreed."""
+"""Estimates are renewed at every tenth run. Renewed at each, they would show whether the judge agreed."""
 
 
 def progress_of(quality: Quality, query: QueueQuery) -> LabelProgress:
@@ -20,23 +20,30 @@ def progress_of(quality: Quality, query: QueueQuery) -> LabelProgress:
     scope = OutcomeQuery(score=query.name, **query.model_dump(include={"service", "variant", "since", "until"}))
     found = Survey(quality, scope, costs=False).outcomes(compared=False)
     in_order = sorted(items, key=lambda item: (min(one.labelled_at or "" for one in items[item]), item))
+    given_since = len(items) % _STEP
+    so_far = _so_far(quality, query.name, in_order[: len(items) - given_since])
+    raters = so_far.raters if so_far else None
     return LabelProgress(
         labels=found.total.labels,
         own=sum(one.rater == query.rater and one.label is not None for one in labels),
         needed_for_rate={one.key or "": one.labels_needed for one in found.groups},
-        needed_for_licence=_needed(quality, query.name, in_order),
+        needed_for_licence=_needed(so_far, given_since),
         raters=len({one.rater for each in items.values() for one in each}),
         shared=sum(len(each) > 1 for each in items.values()),
+        raters_kappa=raters.kappa if raters else None,
+        raters_kappa_ci=raters.kappa_ci if raters else None,
         simulated=sum(one.provenance == SIMULATED for each in items.values() for one in each),
     )
 
 
-def _needed(quality: Quality, name: str, items: list[str]) -> int | None:
-    since = len(items) % _STEP
+def _so_far(quality: Quality, name: str, items: list[str]) -> Calibration | None:
     try:
-        found, _, _ = measured(quality, name, set(items[: len(items) - since]))
+        return measured(quality, name, set(items))[0] if items else None
     except EvalError:
         return None
-    if found.verdict in ("licensed", "rejected"):
+
+
+def _needed(found: Calibration | None, given_since: int) -> int | None:
+    if found and found.verdict in ("licensed", "rejected"):
         return 0
-    return None if found.labels_needed is None else max(found.labels_needed - since, 1)
+    return max(found.labels_needed - given_since, 1) if found and found.labels_needed else None

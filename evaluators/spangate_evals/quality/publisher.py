@@ -21,7 +21,8 @@ PERIODS = {
 TICK_SECONDS = 2.0
 
 _MOST_SERVICES = 20
-# A period rests for so many times as long as it took, within these bounds. The view forgets figures after an hour.
+# A period rests for so many times as long as it took, for each score, within these bounds.
+# The view forgets figures after an hour.
 _REST, _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 100, 10, 1800
 _NOTHING = b"[]"
 
@@ -30,7 +31,7 @@ _logger = logging.getLogger("spangate")
 
 class Publisher:
     def __init__(self, quality: Quality, is_leader: Callable[[], bool]) -> None:
-        self._quality, self._is_leader = quality, is_leader
+        self._quality, self._is_leader = quality.in_background(), is_leader
         self._scores = list(dict.fromkeys([*quality.judges, *quality.settings]))
         self._papers: dict[str, object] | None = None
         self._due: dict[tuple[str, str], float] = {}
@@ -68,7 +69,7 @@ class Publisher:
                     try:
                         self._publish(score, period)
                     finally:  # One that fails must not keep the others from their turn.
-                        rest = max(_REST * (time.monotonic() - started), _SHORTEST_REST_SECONDS)
+                        rest = max(_REST * len(self._scores) * (time.monotonic() - started), _SHORTEST_REST_SECONDS)
                         self._due[score, period] = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
 
     def _withdraw_lapsed(self) -> None:

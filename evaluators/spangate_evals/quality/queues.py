@@ -82,11 +82,12 @@ def _next_at_random(quality: Quality, query: QueueQuery) -> str | None:
     given, seen_by = counting(labels, judge, quality.trusted, [RANDOM]), defaultdict(set)
     for one in labels:
         seen_by[one.item].add(one.rater)
-    runs, scale, now = store.labelled_runs(query.name), scale_of(judge), datetime.now(UTC)
-    draws, wanted = store.draws(query.name), []
+    draws, scale, now, wanted = store.draws(query.name), scale_of(judge), datetime.now(UTC), []
     numbers = {item: number for number, item in enumerate(dict.fromkeys(draw.item for draw in draws))}
-    for item, draw in {draw.item: draw for draw in draws}.items():
-        if query.rater in seen_by[item] or not (item in runs and _is_in(runs[item], query)):
+    unseen = {draw.item: draw for draw in draws if query.rater not in seen_by[draw.item]}
+    in_scope = store.drawn(query) if unseen else set()
+    for item, draw in unseen.items():
+        if item not in in_scope:
             continue
         votes = [passes(one, scale) for one in given.get(item, ())]
         if not votes and (seen_by[item] or draw.rater == query.rater or now - draw.drawn_at > LEASE):
@@ -101,12 +102,3 @@ def _next_at_random(quality: Quality, query: QueueQuery) -> str | None:
     scope = query.service or "", query.variant or "", query.since, query.until
     store.save_draw(query.name, Draw(item, now, query.rater, *scope, threshold))
     return item
-
-
-def _is_in(run: dict[str, Any], query: QueueQuery) -> bool:
-    assert query.since and query.until
-    return bool(
-        query.since.timestamp() <= run["start_us"] / 1e6 < query.until.timestamp()
-        and query.service in (None, run["service"])
-        and query.variant in (None, run["variant"])
-    )

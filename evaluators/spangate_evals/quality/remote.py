@@ -92,16 +92,17 @@ def calibrate_name(client: Client, name: str, layout: Layout, out: Path | None) 
     if out:
         check_replaceable(out, name)
     try:
-        return _finished(name, client.calibrate(name), out)
+        if layout == Layout(human=[]):  # A definition would say what the options do.
+            return _finished(name, client.calibrate(name), out)
     except ClientError as error:
         if error.status != 404:
             raise
-        rows = export_labels(client, name, content=False)
-        if all(one.verdict is None for one in rows):
-            raise EvalError(
-                f"the collector runs no judge named {name}, and its labels came with no verdicts; "
-                "give --judge the judge's definition, which is then asked"
-            ) from None
+    rows = export_labels(client, name, content=False)
+    if all(one.verdict is None for one in rows):
+        raise EvalError(
+            f"the labels for {name} came with no verdicts. Name a judge that the collector runs, with no option for "
+            "its kind or scale; or give --judge a definition, which is then asked"
+        )
     with tempfile.TemporaryDirectory() as folder:
         write_labels(file := Path(folder, "labels.jsonl"), rows)
         try:

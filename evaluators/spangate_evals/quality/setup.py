@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -47,6 +47,9 @@ class Quality:
     @property
     def model_judges(self) -> list[str]:
         return [name for name, judge in self.judges.items() if judge]
+
+    def in_background(self) -> "Quality":
+        return replace(self, store=self.store.in_background())
 
     def judge(self, name: str) -> "Judge":
         if judge := self.judges.get(name):

@@ -14,7 +14,7 @@ from spangate_evals.quality.setup import Quality
 RATER = "simulated rater"
 
 
-def simulate_labels(quality: Quality, name: str, is_good: Callable[[Item], bool], most: int) -> None:
+def simulate_labels(quality: Quality, name: str, is_good: Callable[[Item], bool], most: int = 100) -> None:
     """Labels the head of the random queue, as a person would, and then calibrates."""
     for _ in range(most):
         served = next_item(quality, QueueQuery(name=name, rater=RATER))

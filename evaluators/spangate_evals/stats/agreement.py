@@ -32,7 +32,14 @@ def kappa(table: ArrayLike, *, quadratic: bool = False) -> Estimate | None:
         by_chance = (shares.sum(-1) @ penalties * shares.sum(-2)).sum(-1)
         return np.asarray(1 - (shares * penalties).sum((-2, -1)) / by_chance)
 
-    return _estimate(counts, of)
+    found = _estimate(counts, of)
+    if not quadratic:
+        return found
+    # An even prior adds gross disagreements, which squaring makes large, so alone it is too low for a close judge.
+    kinder = _estimate(counts, of, np.eye(len(counts)) + 1e-3)
+    return Estimate(
+        found.value, (min(found.interval[0], kinder.interval[0]), max(found.interval[1], kinder.interval[1]))
+    )
 
 
 def mean_score(scores: Sequence[float], possible: Sequence[float]) -> Estimate | None:
@@ -41,9 +48,10 @@ def mean_score(scores: Sequence[float], possible: Sequence[float]) -> Estimate |
     return _estimate(counts, lambda shares: shares @ np.array(possible, float)) if scores else None
 
 
-def _estimate(counts: Floats, statistic: Callable[[Floats], Floats]) -> Estimate:
+def _estimate(counts: Floats, statistic: Callable[[Floats], Floats], shape: Floats | None = None) -> Estimate:
+    prior = _PRIOR_ITEMS / counts.size if shape is None else _PRIOR_ITEMS * shape.ravel() / shape.sum()
     # RandomState's stream is frozen, so the same labels give the same verdict under any numpy.
-    draws = np.random.RandomState(0).dirichlet(counts.ravel() + _PRIOR_ITEMS / counts.size, _DRAWS)
+    draws = np.random.RandomState(0).dirichlet(counts.ravel() + prior, _DRAWS)
     low, high = np.quantile(statistic(draws.reshape(-1, *counts.shape)), [0.025, 0.975])
     value = float(statistic(counts / counts.sum()))
     return Estimate(value, (min(float(low), value), max(float(high), value)))

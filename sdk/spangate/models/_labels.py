@@ -109,6 +109,8 @@ class LabelProgress(Model):
     raters: int
     shared: int
     """Runs that more than one rater has labelled."""
+    raters_kappa: float | None
+    raters_kappa_ci: tuple[float, float] | None
     simulated: int
     """The demo's labels, among those that count."""
 

@@ -10,6 +10,7 @@ let isCountStale = false;
 
 const shownItem = () => part("run").querySelector("[data-item]")?.dataset.item;
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const kappa = (value, ends) => `${value.toFixed(2)} (${ends.map((end) => end.toFixed(2)).join(" to ")})`;
 const element = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
 
 async function post(path, body) {
@@ -78,6 +79,7 @@ function wordsFor(found) {
     found.labels && !short.length && "There are enough for a corrected rate.",
     forLicence === 0 ? "There are enough to decide on a licence." : forLicence ? `About ${counted(forLicence, "more label")} to decide on a licence.` : "It cannot yet be told how many a licence needs.",
     found.raters > 1 && `${found.raters} raters, with ${counted(found.shared, "run")} labelled more than once.`,
+    found.raters_kappa_ci && `Their kappa is ${kappa(found.raters_kappa, found.raters_kappa_ci)}.`,
     found.simulated && `${counted(found.simulated, "label")} among all of these ${found.simulated === 1 ? "is" : "are"} simulated.`,
   ].filter(Boolean);
 }
@@ -102,7 +104,7 @@ async function calibrate() {
     const list = document.createElement("ul");
     list.append(...[
       ...reasons, ...questions,
-      raters?.kappa_ci && `the raters' own kappa is ${raters.kappa.toFixed(3)} (${raters.kappa_ci.map((end) => end.toFixed(3)).join(" to ")})`,
+      raters?.kappa_ci && `the raters' own kappa is ${kappa(raters.kappa, raters.kappa_ci)}`,
       ...Object.entries(leftOut).map(([why, count]) => `${count} left out: ${why}`),
     ].filter(Boolean).map((words) => element("li", words)));
     const basis = provenance === "simulated" ? ", with simulated labels" : "";
