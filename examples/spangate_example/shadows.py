@@ -47,7 +47,7 @@ def show_shadows(
             raise click.ClickException(f"this shadow could not run: {title}")
         report = json.loads(printed)
         counts = ", ".join(f"{report[name]} {name}" for name in _COUNTS if report[name])
-        click.echo(f"  {title}: {counts}; the verdict is {report['verdict']}. See {report['url']}")
+        click.echo(f"  {title}: {counts}; the verdict is {report['verdict']}.")
     click.echo(f"  Before the shadows: {before}\n  After the shadows:  {_production(client, service, ledger)}")
 
 

@@ -11,7 +11,8 @@ REJECTED = (400, 413, 422)
 
 _TOO_LONG = re.compile(r"context.(?:length|window|size)|prompt is too long|input is too long|too many tokens", re.I)
 _OF_THE_ACCOUNT = re.compile(
-    r"credit balance|insufficient.quota|current quota|billing hard|API usage limit|(?:invalid|unknown|not a valid) model",
+    r"credit balance|insufficient.quota|current quota|billing hard|API usage limit"
+    r"|(?:invalid|unknown|not a valid) model",
     re.I,
 )
 _OF_THE_REQUEST = re.compile(r"\bfile[ _-](?!not found\W*$)|\bitem\b|vector.store", re.I)
