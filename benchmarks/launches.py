@@ -31,10 +31,10 @@ from spangate_evals.stats.rates import wilson
 
 LAUNCH = Launch(id="0" * 16, service="simulated", kind="model", candidate="simulated")
 START = datetime(2027, 1, 1, tzinfo=UTC)
-FALSE = ("better", "worse", "trade-off")
 COLUMNS = ("passed", "liked", "truncated", "refused", "errored", "cost", "seconds")
+IS_RATE = np.arange(len(COLUMNS)) < 5
 NEAR = 0.6
-"""Of the threshold, for the plain statistic."""
+"""Of the threshold, for a rate's z statistic. For cost and time, z is at least as bold as the product's."""
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,13 @@ def near_looks(
     """The looks at which a z statistic is near its threshold, less those where a rate's own limit is still past 0."""
     if traffic.weight is None:
         seen, alphas = values[:, 1] - values[:, 0], [0.0125, 0.0125] if traffic.has_judge else [0.025, 1e-99]
-        seen[:, 6] = np.log(values[:, 1, 6] / values[:, 0, 6])
         groups = [(1, np.ones(len(units), bool), -1)]
     else:
         seen, alphas = values[np.arange(len(units)), arms], [0.0175, 0.004 if traffic.has_judge else 1e-99]
         seen[:, 6] = np.log(seen[:, 6])
         groups = [(1, arms == 1, 0), (-1, arms == 0, 0)]
     with np.errstate(all="ignore"):
-        z = paired_z(units, seen) if traffic.weight is None else unpaired_z(units, seen, arms)
+        z = paired_z(units, values) if traffic.weight is None else unpaired_z(units, seen, arms)
     z, alphas = np.nan_to_num(z, posinf=100, neginf=-100), alphas + [0.003] * 5
     time = 0.05 * np.arange(1, len(units) + 1)[:, None]
     is_near = z**2 > NEAR * (1 + 1 / time) * np.log((1 + time) / np.square(alphas))
@@ -113,14 +112,20 @@ def near_looks(
     for at in np.flatnonzero(is_near.any(1)).tolist():
         if at + 1 >= spacing * last:
             last = at + 1
-            if any(column >= 5 or may_find(last, column) for column in np.flatnonzero(is_near[at])):
+            if any(not IS_RATE[column] or may_find(last, column) for column in np.flatnonzero(is_near[at])):
                 yield last
 
 
-def paired_z(units: np.ndarray, differences: np.ndarray) -> np.ndarray:
-    _, total, squares = running_sums(units, differences)
-    _, total[:, 5:6], squares[:, 5:6] = running_sums(units, differences[:, 5:6], totals=True)
-    return total / np.sqrt(squares / np.where(np.arange(7) < 5, 1, NEAR))
+def paired_z(units: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Cost and time are measured from their margins."""
+    ends = []
+    for sign in (1, -1):
+        differences = values[:, 1] - values[:, 0] * [1, 1, 1, 1, 1, 1 + sign * 0.05, 1]
+        differences[:, 6] = np.log(values[:, 1, 6] / values[:, 0, 6] / (1 + sign * 0.1))
+        _, total, squares = running_sums(units, differences)
+        _, total[:, 5:6], squares[:, 5:6] = running_sums(units, differences[:, 5:6], totals=True)
+        ends.append(sign * np.maximum(sign * total / np.sqrt(squares), 0))
+    return np.add(*ends) * np.where(IS_RATE, 1, NEAR**0.5)
 
 
 def unpaired_z(units: np.ndarray, seen: np.ndarray, arms: np.ndarray) -> np.ndarray:
@@ -133,24 +138,28 @@ def unpaired_z(units: np.ndarray, seen: np.ndarray, arms: np.ndarray) -> np.ndar
     change, spreads = means[1] - means[0], squares / n - means**2
     change[:, 5], spreads[..., 5] = np.log(means[1, :, 5] / means[0, :, 5]), spreads[..., 5] / means[..., 5] ** 2
     own, pooled = (spreads / n).sum(0), (spreads * n).sum(0) / n.sum(0) * (1 / n).sum(0)
-    # Cost and time must pass their margin as well, so the threshold itself loses none of their findings.
-    return change / np.sqrt(np.where(np.arange(7) < 5, (own + 2 * pooled) / 3, np.maximum(own, pooled) / NEAR))
+    past_margin = np.maximum(abs(change) - np.log([1, 1, 1, 1, 1, 1.05, 1.1]), 0) * (n >= 30).all(0)
+    spending = past_margin * np.sqrt(NEAR / np.maximum(own, pooled))
+    return np.where(IS_RATE, change / np.sqrt((own + 2 * pooled) / 3), spending)
 
 
-def first_verdict(traffic: Traffic, runs: int, random: np.random.Generator, spacing: float = 1) -> tuple[str, int]:
-    """The first `better`, `worse` or `trade-off`, and when it came."""
+def first_finding(traffic: Traffic, runs: int, random: np.random.Generator, spacing: float = 1) -> tuple[str, int]:
+    """The first `better` or `worse` on any axis, even one that the verdict would still wait on, and when it came."""
     units, values = simulate(traffic, runs, random)
     arms = (random.random(runs) < (traffic.weight or 0))[units].astype(int)
     made: list = []
     for look in near_looks(traffic, units, values, arms, spacing):
         made += [record(traffic, at, units[at], values[at], arms[at]) for at in range(len(made), look)]
         if traffic.weight is None:
-            verdict = compare_launch(LaunchDetail(launch=LAUNCH, pairs=made)).verdict
+            axes = compare_launch(LaunchDetail(launch=LAUNCH, pairs=made)).axes
         else:
             designs = [Design(weights={"0": 1 - traffic.weight, "1": traffic.weight}, salt="")]
-            verdict = compare_experiment(ExperimentDetail(name="x", designs=designs, runs=made)).verdict
-        if verdict in FALSE:
-            return verdict, int(look)
+            report = compare_experiment(ExperimentDetail(name="x", designs=designs, runs=made))
+            if report.verdict == "refused":
+                return "refused", look
+            axes = report.comparisons[0].axes
+        if found := {axis.finding for axis in axes} & {"better", "worse"}:
+            return max(found), look
     return "none", runs + 1
 
 
@@ -174,7 +183,7 @@ def record(traffic: Traffic, at: int, unit: int, values: np.ndarray, arm: int) -
 @patch("spangate_evals.launches.deciding._more_runs", lambda *given: None)
 def false_verdicts(traffic: Traffic, simulations: int, runs: int, seed: int = 0) -> int:
     random = np.random.default_rng(seed)
-    return sum(first_verdict(traffic, runs, random)[0] in FALSE for _ in range(simulations))
+    return sum(first_finding(traffic, runs, random)[0] != "none" for _ in range(simulations))
 
 
 IDENTICAL = (
@@ -214,7 +223,7 @@ def main(simulations: int) -> None:
 @patch("spangate_evals.launches.deciding._more_runs", lambda *given: None)
 def runs_to_see(traffic: Traffic, most: int, random: np.random.Generator) -> int:
     """Looks 5% apart, which can only make it later."""
-    verdict, runs = first_verdict(traffic, most, random, spacing=1.05)
+    verdict, runs = first_finding(traffic, most, random, spacing=1.05)
     return runs if verdict == "worse" else most + 1
 
 

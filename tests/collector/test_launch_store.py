@@ -1,18 +1,39 @@
-"""Pairs in the store: saved once, read back whole, and gone with the run that they are about."""
+"""Launches and experiments in the store: saved once, read back whole, and gone with the run that they are about."""
 
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import spangate
-from spangate.launches import Detail, LaunchStore, PairQuery, Step, marks_of, pair_events, preference_event
-from spangate.models import Period
-from spangate_collector.config import Retention
+from spangate.launches import (
+    Detail,
+    ExperimentQuery,
+    LaunchStore,
+    PairQuery,
+    RunVerdict,
+    Step,
+    marks_of,
+    pair_events,
+    preference_event,
+)
+from spangate.models import LiveVerdict, Period
+from spangate_collector.app import Collector
+from spangate_collector.config import Config, Retention
+from spangate_collector.queries import experiments
+from spangate_collector.queries.verdicts import write_verdicts
+from spangate_collector.store.location import Folder
 from spangate_collector.upkeep.retention import apply_retention
+from spangate_dashboards.grafana.launches import launches_dashboard
+from tests.support import grafana
 from tests.support.launches import START, launch_of, pair_of, side
-from tests.support.local import all_content, client_of, count, post
-from tests.support.otlp import PROTOBUF, call
-from tests.support.processes import TOKENS
+from tests.support.local import all_content, client_of, count, post, post_request
+from tests.support.otlp import PROTOBUF, call, event, logs, span
+from tests.support.processes import ROOT, TOKENS
 
 
 def test_pairs_are_saved_once_and_the_later_stands(api, service):
@@ -70,6 +91,7 @@ def shadowed(local, launch, name, start):
     return pair
 
 
+@pytest.mark.parametrize("location", ["embedded"], indirect=True)
 def test_erasure_and_retention_reach_pairs_and_shadows(local):
     launch, old = launch_of(), datetime.now(UTC) - timedelta(days=10)
     pairs = {name: shadowed(local, launch, name, START) for name in ("ann", "bob")}
@@ -84,3 +106,84 @@ def test_erasure_and_retention_reach_pairs_and_shadows(local):
     assert read == kept.model_copy(update={"detail": None, "preferred": "tie"})
     apply_retention(local.database, Retention(days=7))
     assert local.queries.launches.all(Period()).launches == []
+
+
+def assigned(name, variant, unit):
+    entry = json.dumps([name, variant, f"u{unit:016x}", {"a": 0.5, "b": 0.5}, ""], separators=(",", ":"))
+    return {"spangate.variant": variant, f"spangate.experiment.{name}": entry}
+
+
+def score(about, name, value, later=0):
+    key = "gen_ai.evaluation.score." + ("label" if isinstance(value, str) else "value")
+    moment = about.start_time_unix_nano + later
+    return event("gen_ai.evaluation.result", about, {"gen_ai.evaluation.name": name, key: value}, time_unix_nano=moment)
+
+
+def test_an_experiments_runs_come_with_their_figures_scores_and_verdicts(local, monkeypatch):
+    top = span("agent", assigned("x", "a", 1), status={"code": 2})
+    before = call({"gen_ai.response.finish_reasons": ["length"]}, parent=top, seconds=2)
+    orphan = call(assigned("x", "b", 2) | {"gen_ai.response.model": "unpriced"}, parent=span())
+    strays = [
+        call(assigned("x", "a", 3) | {"spangate.source": "shadow"}),
+        call(assigned("xy", "a", 4)),
+        call({"spangate.variant": "a", "spangate.experiment.x": '["x",{"not": "ours"'}),
+    ]
+    post(local, top, before, orphan, *strays)
+    scores = (
+        score(top, "success", 1.0),
+        score(top, "success", 0.0, 1),
+        score(top, "thumbs", "Down"),
+        score(top, "n", "x"),
+    )
+    post_request(local, logs("shop", *scores))
+    started = datetime.fromtimestamp(top.start_time_unix_nano / 1e9, UTC)
+    verdict = {"judge": "j", "binding": "b", "model": "m", "probability": 0.5, "passed": True}
+    rest = {"kind": "model", "service": "shop", "sampled_for": "random", "state": "scored", "start_time": started}
+    write_verdicts(
+        local.database.upkeep,
+        [LiveVerdict(trace_id=top.trace_id.hex(), **verdict, **rest, updated_at=started)],
+        1,
+        reasoning=False,
+    )
+
+    first, second = local.queries.launches.experiment(ExperimentQuery(name="x")).runs
+    assert (first.cost_usd, first.model_s, first.truncated, first.errored, first.is_finished) == (
+        0.00115,
+        2,
+        *[True] * 3,
+    )
+    assert (first.scores, first.stamps) == ({"success": 0, "thumbs": 0}, {"model": ["gpt-5-mini"]})
+    assert first.verdicts == [RunVerdict(is_code=False, **verdict)]
+    assert (second.cost_usd, second.is_finished, second.assignments[0].variant) == (None, False, "b")
+    listed = local.queries.launches.experiments(Period()).experiments
+    assert {one.name: (one.variants, one.runs) for one in listed} == {"x": (["a", "b"], 2), "xy": (["a"], 1)}
+    assert local.queries.launches.experiment(ExperimentQuery(name="x", service="other")) is None
+
+    monkeypatch.setattr(experiments, "MAX_RUNS", 100)
+    post(local, *(span("agent", assigned("big", "a", n // 4)) for n in range(400)))
+    big = local.queries.launches.experiment(ExperimentQuery(name="big"))
+    assert (big.sampled, set(Counter(run.assignments[0].unit for run in big.runs).values())) == (0.25, {4})
+
+
+def test_grafanas_user_can_run_the_dashboard_and_reads_no_content(tmp_path):
+    launch = launch_of()
+    with Collector(Folder(tmp_path), Config()) as local:
+        shadowed(local, launch, "ann", START)
+        pairs = [pair_of(1, "diverged", reason="refund"), pair_of(2, candidate=side(matched_cost_usd=0.002))]
+        client_of(local).post("/v1/logs", content=pair_events(launch, pairs), headers=PROTOBUF)
+        post(local, call(assigned("x", "a", 1)))
+        (tally,) = local.queries.launches.all(Period()).launches
+    dashboard, now = launches_dashboard("http://pages"), int(time.time())
+    variables = grafana.defaults_of(dashboard) | {"service": [b"shop".hex().upper()]}
+    panels = [one["targets"][0]["rawSql"] for one in dashboard["panels"]]
+    queries = [
+        grafana.expand(sql, now - 86400, now + 5, 3600, variables) for sql in (*panels, "SELECT attributes FROM events")
+    ]
+    command = [sys.executable, "-m", "tests.support.reader", tmp_path]
+    given = "\n".join(map(json.dumps, queries))
+    answers = subprocess.run(command, cwd=ROOT, input=given, capture_output=True, text=True).stdout.splitlines()
+    (shadow,), endings, (cause,), (arm,), events = (json.loads(one).get("data") or pytest.fail(one) for one in answers)
+    assert (shadow["Completed"], shadow["Diverged"], cause["At, or why"], arm["Units"]) == (2, 1, "refund", 1)
+    assert shadow["Candidate, a run (USD)"] == tally.candidate_cost_usd == pytest.approx(0.006)
+    assert sum(row["Runs"] for row in endings) == 3
+    assert "ann judged" not in str(events)

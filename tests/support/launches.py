@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from spangate.launches import Launch, Pair, Side
+from spangate.launches import AssignedRun, Assignment, Launch, Pair, Side
 
 START = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=12)
 
@@ -20,3 +20,17 @@ def side(passed=True, **fields):
 def pair_of(number, status="completed", production=None, candidate=None, **fields):
     given = {"trace_id": f"{number + 1:032x}", "started_at": START + timedelta(seconds=number), "unit": f"u{number}"}
     return Pair(**given | fields, status=status, production=production or side(), candidate=candidate or side())
+
+
+def run_of(number, variant, unit=None, design=0, **fields):
+    plain = {"is_finished": True, "stamps": {}, "cost_usd": 0.01, "model_s": 1.0, "scores": {}, "verdicts": []}
+    return AssignedRun(
+        trace_id=f"{number + 1:032x}",
+        started_at=START + timedelta(seconds=number),
+        assignments=[Assignment(design=design, variant=variant, unit=unit or f"u{number}")],
+        **plain | dict.fromkeys(("truncated", "refused", "errored"), False) | fields,
+    )
+
+
+def axes_of(decision):
+    return {axis.axis: axis for axis in decision.axes}

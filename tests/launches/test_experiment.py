@@ -1,0 +1,145 @@
+"""A live experiment's verdict, from its runs and from `spangate.assign` to the command."""
+
+import json
+import random
+
+import pytest
+
+import spangate
+from spangate.launches import Design, ExperimentDetail, LaunchStore, RunVerdict
+from spangate_evals.errors import EvalError
+from spangate_evals.launches.experiment import compare_experiment
+from spangate_evals.launches.feedback import Warrant
+from spangate_evals.reports.document import as_json, as_text
+from spangate_evals.reports.launch import experiment_blocks
+from tests.support.launches import axes_of, launch_of, pair_of, run_of
+from tests.support.processes import spangate_command
+
+HALVES = {"old": 0.5, "new": 0.5}
+
+
+def report(runs, *weights, **options):
+    designs = [Design(weights=one, salt="") for one in weights or [HALVES]]
+    found = compare_experiment(ExperimentDetail(name="x", designs=designs, runs=list(runs)), **options)
+    assert found.verdict in as_text(experiment_blocks(found, "http://collector"))
+    assert json.loads(as_json(found))["reasons"] == found.reasons != []
+    return found
+
+
+def runs_of(old=None, new=None, count=800):
+    """Each of `old` and `new` gives a run's fields from a number that counts that side's runs."""
+    sides = {"old": old or (lambda n: {}), "new": new or (lambda n: {})}
+    return [
+        run_of(2 * n + at, name, **{"scores": {"success": 1}} | fields(n))
+        for n in range(count // 2)
+        for at, (name, fields) in enumerate(sides.items())
+    ]
+
+
+def scoring(name, every):
+    return lambda n: {"scores": {"success": 1, name: float(n % every == 0)}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        (None, None, "equivalent"),
+        (None, lambda n: {"cost_usd": 0.005}, "better"),
+        (None, lambda n: {"model_s": 2.0}, "worse"),
+        (None, lambda n: {"errored": n % 5 == 0}, "worse"),
+        (None, lambda n: {"scores": {"success": n % 5 > 0}, "cost_usd": 0.005}, "trade-off"),
+        (scoring("thumbs", 5), scoring("thumbs", 2), "better"),
+        (scoring("escalated", 5), scoring("escalated", 2), "worse"),
+        (scoring("unknown_direction", 5), scoring("unknown_direction", 2), "equivalent"),
+        (lambda n: {"scores": {}}, lambda n: {"scores": {}, "cost_usd": 0.005}, "not yet known"),
+        (None, lambda n: {"cost_usd": None}, "refused"),
+    ],
+)
+def test_verdicts(old, new, verdict):
+    assert report(runs_of(old, new)).verdict == verdict
+
+
+def test_the_control_can_be_named_and_each_variant_is_compared():
+    runs = [run_of(n, name := "abc"[n % 3], scores={"success": name != "c"}) for n in range(900)]
+    thirds = dict.fromkeys("abc", 1 / 3)
+    found = report(runs, thirds)
+    assert (found.verdict, [one.verdict for one in found.comparisons]) == ("worse", ["equivalent", "worse"])
+    assert report(runs, thirds, control="c").verdict == "better"
+    with pytest.raises(EvalError, match="no variant 'd'"):
+        report(runs, thirds, control="d")
+
+
+def test_the_sample_ratio_is_of_units_and_refuses():
+    lossy = [run for n, run in enumerate(runs_of(count=2000)) if n % 6 != 1]
+    found = report(lossy)
+    assert (found.verdict, found.exit_code, found.comparisons) == ("refused", 5, [])
+    assert "sample ratio" in found.reasons[0]
+    chatty = [*runs_of(), *(run_of(n, "new", "u1", scores={"success": 0}) for n in range(800, 1300))]
+    found = report(chatty)
+    assert (found.verdict, found.sample_ratio_p, [arm.units for arm in found.variants]) == ("equivalent", 1, [400, 400])
+
+
+def test_a_ramp_compares_only_the_latest_split_and_counts_who_moved():
+    early = [run_of(n - 500, "old", f"u{n}", design=1, scores={"success": 0}) for n in range(100)]
+    shipped = [run_of(n, "new", design=2) for n in range(800, 900)]
+    found = report([*early, *runs_of(), *shipped], HALVES, {"old": 0.99, "new": 0.01}, {"old": 0, "new": 1})
+    assert (found.verdict, found.runs, found.units_in_two_variants) == ("equivalent", 800, 50)
+    assert "nothing to compare" in report([run_of(0, "new")], {"old": 0, "new": 1}).reasons[0]
+    confused = report([*runs_of(), *(run_of(800 + n, "new", f"u{2 * n}") for n in range(200))])
+    assert (confused.verdict, confused.units_in_two_variants) == ("refused", 200)
+
+
+def test_a_change_in_one_variant_restarts_both():
+    def new(n):
+        return {"stamps": {"prompt": ["first" if n < 100 else "second"]}, "scores": {"success": n >= 100}}
+
+    found = report(runs_of(lambda n: {"stamps": {"prompt": ["own"]}}, new))
+    assert (found.verdict, found.runs, found.fresh_start.stamp) == ("equivalent", 599, "new's prompt")
+
+
+def test_a_judge_needs_its_standing_and_suspicious_runs_do_not_drag_its_rate():
+    draws = random.Random(0)
+
+    def judged(n):
+        passed = n % 10 > 0
+        probability = 0.2 if passed else 1
+        verdict = RunVerdict(
+            judge="kind", is_code=False, binding="b", model="m", passed=passed, probability=probability
+        )
+        return {"scores": {}, "verdicts": [verdict] * (draws.random() < probability), "stamps": {"model": ["x"]}}
+
+    runs, asked = runs_of(judged, judged, 4000), []
+    licensed = report(runs, warrants={"kind": Warrant("b", lambda *given: asked.append(given))})
+    assert axes_of(licensed.comparisons[0])["judge kind"].candidate == pytest.approx(0.9, abs=0.04)
+    assert asked == [({"m"}, ({"x"}, {"x"}))]
+    for warrants in (
+        {},
+        {"kind": Warrant("b", lambda *given: "no licence")},
+        {"kind": Warrant("new", lambda *given: None)},
+    ):
+        assert "judge kind" not in axes_of(report(runs, warrants=warrants).comparisons[0])
+
+
+def test_from_assign_to_the_command(stored, service):
+    name = f'{service} "a","b" \\ é'
+    for user in range(120):
+        variant = spangate.assign(name, unit=user // 2, weights={"old": 1, 'n"ew': 1})
+        with spangate.agent("support"):
+            spangate.feedback("success", variant == "old")
+    assert spangate.flush(30)
+    done = spangate_command("experiment", name, "--json", "--url", stored.api.url)
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["verdict"], found["runs"], found["units"]) == (1, "worse", 120, 60)
+    listed = spangate_command("experiment", "--service", service, "--url", stored.api.url)
+    assert 'n"ew, old' in listed.stdout
+    mistaken = spangate_command("experiment", name[:-1], "--service", service, "--url", stored.api.url)
+    assert (mistaken.returncode, "did you mean" in mistaken.stderr) == (2, True)
+
+
+def test_the_launch_command_reports_again_with_other_margins(api, service):
+    launch = launch_of(service)
+    LaunchStore(api).save(launch, map(pair_of, range(60)))
+    wide = ("--quality-margin", 0.2, "--cost-margin", 0.2, "--time-margin", 0.2)
+    done = spangate_command("launch", launch.id, *wide, "--url", api.url)
+    assert (done.returncode, "spangate: equivalent" in done.stdout) == (0, True)
+    assert spangate_command("launch", launch.id, "--cost-margin", "nan", "--url", api.url).returncode == 2
