@@ -141,7 +141,7 @@ def test_success_is_shown_only_where_runs_are_scored(page, demo):
 def test_every_dashboard_passes_grafanas_schema(files):
     schema = json.loads((DATA / "grafana" / "dashboard.schema.json").read_text())
     dashboards = grafana.dashboards_in(files)
-    assert dashboards.keys() == {board.name for board in BOARDS}
+    assert dashboards.keys() == {"launches", *(board.name for board in BOARDS)}
     for dashboard in dashboards.values():
         jsonschema.validate(dashboard, schema)
 

@@ -10,6 +10,7 @@ from spangate_dashboards.boards import BOARDS
 from spangate_dashboards.grafana import sql
 from spangate_dashboards.grafana.alert_rules import alert_rules
 from spangate_dashboards.grafana.dashboards import dashboard_of
+from spangate_dashboards.grafana.launches import launches_dashboard
 
 PASSWORD_VARIABLE = "CLICKHOUSE_READER_PASSWORD"
 
@@ -44,9 +45,8 @@ def write_files(folder: Path, source: DataSource, pages: str, mounted_at: str) -
         "dashboards": {"apiVersion": 1, "providers": [provider]},
         "alerting": alert_rules(pages),
     }
-    texts = {
-        f"dashboards/{board.name}.json": json.dumps(dashboard_of(board, pages), indent=2) + "\n" for board in BOARDS
-    }
+    dashboards = {board.name: dashboard_of(board, pages) for board in BOARDS} | {"launches": launches_dashboard(pages)}
+    texts = {f"dashboards/{name}.json": json.dumps(one, indent=2) + "\n" for name, one in dashboards.items()}
     for kind, document in provisioning.items():
         # Through JSON, so that a shared object is not written as an alias.
         texts[f"provisioning/{kind}/spangate.yaml"] = yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False)
