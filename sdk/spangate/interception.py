@@ -17,7 +17,7 @@ from spangate._tracing.scope import Scope, current
 from spangate._tracing.snapshot import snapshot
 from spangate._tracing.span import Record, Rendered
 from spangate._tracing.step import AGENT_DEFAULTS, RESULT_TYPE, Definition, Step
-from spangate._tracing.wrappers import Binder
+from spangate._tracing.wrappers import Binder, signature_of
 from spangate.recording import RecordedSpan, Recording, _readable
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "KeptSpans",
     "OnlyRun",
     "is_model_call",
+    "signature_of",
 ]
 
 CUT_MARKS = (cut_mark("").removesuffix("]"), WITHHELD)

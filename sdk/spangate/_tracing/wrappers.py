@@ -128,12 +128,20 @@ class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return self
 
 
+def signature_of(function: _Function) -> inspect.Signature:
+    try:
+        if sys.version_info >= (3, 14):  # An annotation may name what is imported only for a type checker.
+            from annotationlib import Format
+
+            return inspect.signature(function, annotation_format=Format.FORWARDREF)
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        return inspect.Signature()
+
+
 def _binder(function: _Function, *, notes_defaults: bool) -> Binder:
     """Gives a call's arguments by name, defaults included, so that equal calls look equal however they were written."""
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):
-        signature = inspect.Signature()
+    signature = signature_of(function)
     receiver = next((name for name in list(signature.parameters)[:1] if name in ("self", "cls")), None)
 
     def bind(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Any
 
+from spangate.interception import signature_of
 from spangate.recording import is_opaque
-from spangate_evals.shadow.agent.matching import parameters_of
 from spangate_evals.shadow.agent.messages import Job, Unusable
 from spangate_evals.shadow.agent.restoring import Misfit, hints_of, restore
 
@@ -16,7 +16,7 @@ _REST = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 def call_of(function: Callable[..., Any], job: Job) -> Callable[[], Any]:
     """Raises `Unusable`."""
-    parameters, hints = parameters_of(function), hints_of(function)
+    parameters, hints = list(signature_of(function).parameters.values()), hints_of(function)
     given = _by_parameter(parameters, job)
     args: list[Any] = []
     kwargs: dict[str, Any] = {}

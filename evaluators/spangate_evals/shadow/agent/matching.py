@@ -1,13 +1,12 @@
 """Which of production's calls a candidate's call is. Each can be matched once, and the earliest comes first."""
 
 import functools
-import inspect
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from spangate.interception import CUT_MARKS, REDACTED
+from spangate.interception import CUT_MARKS, REDACTED, signature_of
 from spangate.recording import plain, strings_in
 from spangate_evals.shadow.agent.messages import RecordedCall
 
@@ -16,7 +15,7 @@ class Arguments:
     """A candidate's arguments, by name and with their defaults."""
 
     def __init__(self, function: Callable[..., Any], arguments: dict[str, Any]) -> None:
-        parameters = parameters_of(function)
+        parameters = signature_of(function).parameters.values()
         self._extra = next((one.name for one in parameters if one.kind is one.VAR_KEYWORD), None)
         self._live, self._plain = self._flat(arguments), self._flat(plain(arguments))
         # A recording lacks a parameter that the candidate has added, or that a `with` block did not name.
@@ -72,13 +71,6 @@ class Matcher:
         for call in self._by_name[name].values():
             if call.span_id not in self._partly_taken and self._taken.isdisjoint(call.enclosing):
                 yield call
-
-
-def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        return []
 
 
 def _equal(recorded: Any, ours: Any, live: Any, *, past_marks: bool) -> bool:

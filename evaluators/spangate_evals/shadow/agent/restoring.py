@@ -36,10 +36,18 @@ def hints_of(target: Any) -> dict[str, Any]:
     hints: dict[str, Any] = {}
     for owner in reversed(target.__mro__) if isinstance(target, type) else [target]:
         scope = getattr(owner, "__globals__", None) or getattr(sys.modules.get(owner.__module__), "__dict__", {})
-        for name, written in getattr(owner, "__annotations__", {}).items():
+        for name, written in _annotations(owner).items():
             with suppress(Exception):
                 hints |= typing.get_type_hints(types.SimpleNamespace(__annotations__={name: written}), scope)
     return hints
+
+
+def _annotations(owner: Any) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(owner, format=Format.FORWARDREF)
+    return inspect.get_annotations(owner)
 
 
 def restore(data: Any, hint: Any, *, exact: bool = False) -> Any:
