@@ -18,7 +18,7 @@ from spangate_collector.queries.verdicts import select_verdicts, write_verdicts
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Writer
 
-_SLICE_SPANS = 50_000
+_SLICE_SPANS = 100_000
 
 
 @contextmanager
