@@ -2,10 +2,7 @@
 
 import json
 import secrets
-import subprocess
-import sys
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +21,6 @@ if TYPE_CHECKING:
 
 _DATA = platformdirs.user_data_path("spangate")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_FINISHED_SECONDS = 5  # Until the last run counts on the dashboards.
 _PORT = click.IntRange(0, 65535)
 
 
@@ -85,25 +81,17 @@ def serve(
 def demo(live: bool, data: Path, port: int) -> None:
     """Trace an example refund-support agent, and serve the pages."""
     with needing("server"):
-        from spangate_cli.settings import Settings
+        from spangate_cli.tour import demo_settings, tour
         from spangate_collector.store.location import Folder
         from spangate_example import NO_KEY, live_providers
     if live and not live_providers():
         raise Refusal(NO_KEY)
 
-    def tour(url: str) -> None:
-        example = subprocess.run([sys.executable, "-m", "spangate_example", "--url", url, *(["--live"] * live)])
-        if example.returncode:
-            click.echo("The example stopped early; the pages show what it did.", err=True)
-        else:
-            time.sleep(_FINISHED_SECONDS)
-        click.echo(f"\nOpen {url}  (Ctrl-C stops the demo)\nThe broken cache is at {url}/alerts")
-
     def start_tour(addresses: "Addresses", quality: "Quality") -> None:
-        threading.Thread(target=tour, args=(addresses.url,), daemon=True).start()
+        threading.Thread(target=tour, args=(addresses.url, quality), kwargs={"live": live}, daemon=True).start()
 
-    # Not the environment's settings, which are the real collector's.
-    _serve(Folder(data.expanduser()), Settings.model_construct(), "127.0.0.1", port, None, start_tour, is_demo=True)
+    with demo_settings(data.expanduser()) as settings:
+        _serve(Folder(data.expanduser()), settings, "127.0.0.1", port, None, start_tour, is_demo=True)
 
 
 @click.command()
@@ -161,23 +149,28 @@ def _serve(
         from spangate_collector.app import Collector
         from spangate_collector.errors import CannotStart, Unavailable
         from spangate_collector.online.judging import Judging
+        from spangate_collector.preferences import preference_saver
         from spangate_collector.queries.quality import QualityStore
         from spangate_collector.web.guard import SESSION_COOKIE
         from spangate_collector.web.judges import judge_routes
         from spangate_dashboards.pages import add_pages, add_sign_in
         from spangate_dashboards.pages.judges import judge_pages
+        from spangate_dashboards.pages.launches import launch_pages
         from spangate_dashboards.quality_api import add_quality
         from spangate_evals.alerts import Watcher
         from spangate_evals.online import Online
         from spangate_evals.quality import Publisher, Quality
     try:
         with Collector(location, config) as collector, server.listen(host, port) as listener:
-            judging = Judging(collector, [one.described() for one in config.judges], config.signals)
+            described = [one.described() for one in config.judges]
+            judging = Judging(collector, described, config.signals)
             collector.app.include_router(judge_routes(judging, collector.queries))
             judges = {one.name: one.judge for one in config.judges}
             quality = Quality(QualityStore(collector.database), judges, config.outcomes, is_demo)
             add_quality(collector.app, quality)
-            add_pages(collector.app, collector.queries, collector.status, [judge_pages(judging, collector.queries)])
+            queries, prefer = collector.queries, preference_saver(collector.writer, collector.prices)
+            launches = launch_pages(queries.launches, queries, prefer, described, quality)
+            add_pages(collector.app, queries, collector.status, [judge_pages(judging, queries, quality), launches])
             if not collector.access.is_open:
                 add_sign_in(collector.app, collector.access.sign_in, cookie=SESSION_COOKIE, seconds=SESSION_SECONDS)
             with (

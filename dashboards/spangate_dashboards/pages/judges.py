@@ -6,10 +6,11 @@ from typing import Protocol
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from spangate.models import JudgeDetail, Judges, Period, VerdictQuery
+from spangate.models import JudgeDetail, Judges, LicenceStatus, Period, VerdictQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import render
+from spangate_evals.quality import Quality
 
 _SHOWN = {
     "fail": ("Failed", {"passed": "false"}),
@@ -43,7 +44,7 @@ class Judging(Protocol):
     def judge(self, name: str, period: Period) -> JudgeDetail | None: ...
 
 
-def judge_pages(judging: Judging, reader: Reader) -> Callable[[APIRouter], None]:
+def judge_pages(judging: Judging, reader: Reader, quality: Quality) -> Callable[[APIRouter], None]:
     def add_routes(router: APIRouter) -> None:
         @router.get("/judges")
         def judge_list(request: Request) -> HTMLResponse:
@@ -60,9 +61,16 @@ def judge_pages(judging: Judging, reader: Reader) -> Callable[[APIRouter], None]
             only = _SHOWN.get(given.get("show", ""), ("", {}))[1]
             page = reader.verdicts(query_of(VerdictQuery, given | only | {"judge": name, "limit": "25"}))
             form = {"given": given, "periods": PERIODS, "shown": {key: words for key, (words, _) in _SHOWN.items()}}
-            return render(request, "judge.html", judge=judge, page=page, meanings=_MEANINGS, **form)
+            licence = _licence(quality, name) if judge.kind == "model" else None
+            return render(request, "judge.html", judge=judge, page=page, licence=licence, meanings=_MEANINGS, **form)
 
     return add_routes
+
+
+def _licence(quality: Quality, name: str) -> LicenceStatus:
+    from spangate_evals.quality.papers import status_of  # It loads the statistics, which a start is spared.
+
+    return status_of(quality, name)
 
 
 def _given(request: Request) -> dict[str, str]:
