@@ -33,7 +33,7 @@ LAUNCH = Launch(id="0" * 16, service="simulated", kind="model", candidate="simul
 START = datetime(2027, 1, 1, tzinfo=UTC)
 COLUMNS = ("passed", "liked", "truncated", "refused", "errored", "cost", "seconds")
 IS_RATE = np.arange(len(COLUMNS)) < 5
-NEAR = 0.6
+NEAR = 0.7
 """Of the threshold, for a rate's z statistic. For cost and time, z is at least as bold as the product's."""
 
 

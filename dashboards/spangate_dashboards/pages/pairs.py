@@ -69,16 +69,18 @@ def _said(span: Span | None) -> Cell:
 def _tools(production: TraceDetail, candidate: TraceDetail | None) -> list[Row]:
     old, new = outcome_of(production), outcome_of(candidate) if candidate else None
     before, after = old.tools[:_MOST_ROWS], new.tools[:_MOST_ROWS] if new else ()
-    keys = (
-        [orjson.dumps([use.name, use.arguments], option=orjson.OPT_SORT_KEYS) for use in x] for x in (before, after)
-    )
+    matcher = SequenceMatcher(None, list(map(_key, before)), list(map(_key, after)), autojunk=False)
     rows = []
-    for change, start, end, other_start, other_end in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():  # type: ignore[misc]
+    for change, start, end, other_start, other_end in matcher.get_opcodes():
         for uses in zip_longest(before[start:end], after[other_start:other_end]):
             unlike = "another call" if all(uses) else "on one side only"
             rows.append(Row("Tool call", (_used(uses[0]), _used(uses[1])), [unlike] * (change != "equal")))
     is_same = new is not None and new.output == old.output
     return [*rows, Row("Answer", (_answer(old), _answer(new)), [] if is_same else ["other words"])]
+
+
+def _key(use: ToolUse) -> bytes:
+    return orjson.dumps([use.name, use.arguments], option=orjson.OPT_SORT_KEYS)
 
 
 def _used(use: ToolUse | None) -> Cell:

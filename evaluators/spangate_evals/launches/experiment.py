@@ -51,7 +51,7 @@ def compare_experiment(
         for name in arms
         if name != control and not refusals
     ]
-    verdict = min((one.verdict for one in comparisons), key=_PRECEDENCE.index, default="refused")
+    verdict = _PRECEDENCE[min((_PRECEDENCE.index(one.verdict) for one in comparisons), default=0)]
     reasons = [f"{one.variant}: " * (len(arms) > 2) + reason for one in comparisons for reason in one.reasons]
     notes += [f"This is a random {detail.sampled:.1%} of the units."] * (detail.sampled < 1)
     waiting = [one for one in comparisons if one.verdict == "not yet known" and one.more_runs]

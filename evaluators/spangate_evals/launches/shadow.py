@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from spangate.launches import LaunchDetail, Margins, Pair, PairStatus
 from spangate_evals.errors import counted
@@ -31,7 +31,8 @@ def compare_launch(detail: LaunchDetail, margins: Margins | None = None) -> Shad
     unsafe = [pair for pair in own if pair.candidate.forbidden_calls]
     violation = f"the candidate made a forbidden call in {counted(len(unsafe), 'run')}" if unsafe else None
     decision = decide(measures, len(current), refusals=refusals, violation=violation, cure=_CURE)
-    counts = Counter(pair.status for pair in detail.pairs)
+    statuses = Counter(pair.status for pair in detail.pairs)
+    counts: dict[str, Any] = {status: statuses[status] for status in get_args(PairStatus)}
     changed = Counter(note for pair in current for note in set(pair.notes))
     notes += [f"In {counted(runs, 'run')}: {note}." for note, runs in changed.most_common()]
     notes += [f"The oldest {counted(detail.omitted, 'pair')} are left out."] * bool(detail.omitted)
@@ -39,7 +40,7 @@ def compare_launch(detail: LaunchDetail, margins: Margins | None = None) -> Shad
         **vars(decision),
         launch=launch,
         runs=len(detail.pairs),
-        **{status: counts[status] for status in get_args(PairStatus)},
+        **counts,
         compared=len(pairs),
         units=len({pair.unit for pair in pairs}),
         fresh_start=start,

@@ -64,12 +64,12 @@ def highest_sum(samples: Sequence[Bounded], look: Look) -> float:
     """
     budget = look.threshold / 2 / look.scale
 
-    def tilted(log_price: float) -> Values:
-        return np.sum([_tilt(one, math.exp(log_price)) for one in samples], axis=0)  # type: ignore[no-any-return]
+    def total(log_price: float, part: int) -> float:
+        return sum(_tilt(one, math.exp(log_price))[part] for one in samples)
 
-    if tilted(-20)[1] <= budget:
-        return sum(one.high for one in samples)
-    return float(tilted(brentq(lambda at: tilted(at)[1] - budget, -20, 20, xtol=1e-6))[0])
+    if total(-20, 1) <= budget:
+        return float(sum(one.high for one in samples))
+    return total(brentq(lambda at: math.sqrt(max(total(at, 1), 0)) - math.sqrt(budget), -20, 10, xtol=1e-6), 0)
 
 
 def lowest_sum(samples: Sequence[Bounded], look: Look) -> float:
@@ -78,14 +78,13 @@ def lowest_sum(samples: Sequence[Bounded], look: Look) -> float:
 
 def _tilt(sample: Bounded, price: float) -> tuple[float, float]:
     """The mean and the lost log likelihood of the weights that trade one for the other at this price."""
-    gaps, counts = sample.high - sample.values, sample.counts
-
-    def excess(log_shift: float) -> float:
-        return float(counts @ (price / (gaps + math.exp(log_shift)))) - 1
-
-    step = price * float(counts.sum())
-    shift = math.exp(brentq(excess, -60, math.log(2 * step), xtol=1e-13) if excess(-60) > 0 else -60)
-    return sample.high + shift - step, float(counts @ np.log((gaps + shift) / step))
+    gaps, masses = sample.high - sample.values, price * sample.counts
+    # The weights are masses / (gaps + shift). Newton's method on one over their sum climbs to where that is 1.
+    step = float(masses.sum())
+    shift = max(float((masses - gaps).max()), step - float(gaps.max()), 1e-30)
+    while (excess := float((weights := masses / (gaps + shift)).sum()) - 1) > 1e-13:
+        shift += excess * (1 + excess) / float(weights @ (1 / (gaps + shift)))
+    return sample.high + shift - step, float(sample.counts @ np.log((gaps + shift) / step))
 
 
 def paired_ratio(above: Values, below: Values, look: Look) -> Interval:

@@ -40,8 +40,8 @@ def pair_events(launch: Launch, pairs: Iterable[Pair]) -> bytes:
     request, records = _request({names.SERVICE: launch.service, LAUNCH: launch.model_dump_json()})
     for pair in pairs:
         record = pair.model_dump_json(exclude={"detail", "preferred"})
-        fields = {RECORD: record, SAVED: _microseconds(pair.finished_at), names.EXPLANATION: _detail(pair)}
-        _add(records, PAIR_EVENT, launch, pair, fields)
+        saved = _microseconds(pair.finished_at)
+        _add(records, PAIR_EVENT, launch, pair, {RECORD: record, SAVED: saved, names.EXPLANATION: _detail(pair)})
     return request.SerializeToString()
 
 
