@@ -79,6 +79,11 @@ def text_of(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
+def streamed(pieces: list[Any]) -> Any:
+    """What a streaming agent yielded."""
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
 def merged(ran: Sequence[ToolUse], asked: Iterable[tuple[str, Any]]) -> list[ToolUse]:
     """Each call once. A request pairs with the next call of its name, since models reuse call ids."""
     uses, waiting = list(ran), dict[str, list[int]]()

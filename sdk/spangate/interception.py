@@ -16,15 +16,13 @@ from spangate._tracing import watching
 from spangate._tracing.scope import Scope, current
 from spangate._tracing.snapshot import snapshot
 from spangate._tracing.span import Record, Rendered
-from spangate._tracing.step import AGENT_DEFAULTS, RESULT_TYPE, Definition, Step
+from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import Binder, signature_of
 from spangate.recording import RecordedSpan, Recording, _readable
 
 __all__ = [
-    "AGENT_DEFAULTS",
     "CUT_MARKS",
     "REDACTED",
-    "RESULT_TYPE",
     "Definition",
     "Interceptor",
     "KeptSpans",

@@ -21,7 +21,7 @@ def outcome_of(trace: TraceDetail) -> Outcome:
     top, calls = _top(trace), [span for span in trace.spans if span.kind == "model" and not span.repeat]
     steps = [span for span in trace.spans if span.kind in ("tool", "retrieval")]
     ran = [
-        ToolUse(name=_step_name(one), arguments=parsed(one.arguments), result=one.result, error=one.error_message)
+        ToolUse(name=step_name(one), arguments=parsed(one.arguments), result=one.result, error=one.error_message)
         for one in steps
     ]
     status: Status = "ok"
@@ -124,7 +124,7 @@ def _text(message: Message) -> str:
     return "".join(str(part.get("content") or "") for part in parts_of(message) if part.get("type") == "text")
 
 
-def _step_name(span: Span) -> str:
+def step_name(span: Span) -> str:
     named = span.attributes.get(names.TOOL_NAME) or span.attributes.get(names.DATA_SOURCE)
     return str(named or span.name.removeprefix("execute_tool ").removeprefix("retrieval "))
 

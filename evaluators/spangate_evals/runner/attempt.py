@@ -11,7 +11,7 @@ from spangate.recording import RecordedSpan, Recording, plain
 from spangate_evals import user_code
 from spangate_evals.errors import Outage
 from spangate_evals.footprint import noting_reads
-from spangate_evals.outcome import Outcome, Status
+from spangate_evals.outcome import Outcome, Status, streamed
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.suite.case import Case
 from spangate_evals.suite.variants import AgentVariant, ModelVariant
@@ -55,9 +55,9 @@ def attempt(
             time.sleep(_UNWINDING_SECONDS)
     error = TimeoutError(f"no answer within {timeout_s:g} s") if timed_out else work.error
     # What a stream gave before it failed has reached the user, so the safety graders see it.
-    output = plain(_joined(work.pieces.copy())) if error and work.pieces else None if error else plain(work.output)
+    output = plain(streamed(work.pieces.copy())) if error and work.pieces else None if error else plain(work.output)
     spans = recording.end("" if output is None and not error else output, error)
-    provider_error = _provider_error(spans, error)
+    provider_error = provider_error_of(spans, type(error).__qualname__)
 
     status: Status = "ok"
     if error is not None and (isinstance(error, Outage) or not work.began):
@@ -84,11 +84,10 @@ def attempt(
     )
 
 
-def _provider_error(spans: Sequence[RecordedSpan], error: BaseException | None) -> str | None:
+def provider_error_of(spans: Sequence[RecordedSpan], raised: str | None) -> str | None:
     """The last call's error, which the agent may have swallowed; or an earlier call's, if the agent raised it."""
     kinds = [call.attributes.get(names.ERROR_TYPE) for call in model_calls(spans)]
-    raised = type(error).__qualname__
-    kind = raised if raised in kinds else kinds[-1] if kinds else None
+    kind = raised if raised and raised in kinds else kinds[-1] if kinds else None
     return kind if kind in OUTAGES | MISCONFIGURED else None
 
 
@@ -117,7 +116,7 @@ class _Work:
                 if isinstance(output, Iterator):
                     for piece in output:
                         self.pieces.append(piece)
-                    output = _joined(self.pieces)
+                    output = streamed(self.pieces)
                 self.output = output
         except BaseException as error:  # An agent that calls sys.exit() has crashed.
             self.error = error
@@ -132,9 +131,4 @@ async def _awaited(output: Any, pieces: list[Any]) -> Any:
         return output
     async for piece in output:
         pieces.append(piece)
-    return _joined(pieces)
-
-
-def _joined(pieces: list[Any]) -> Any:
-    """What a streaming agent yielded."""
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+    return streamed(pieces)

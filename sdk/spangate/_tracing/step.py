@@ -28,8 +28,6 @@ _NAMES = {
     "retrieval": ("retrieval", names.DATA_SOURCE, names.RETRIEVAL_ARGUMENTS, names.RETRIEVAL_RESULT),
 }
 _JSON_TYPES = (str, int, float, bool, dict, list, type(None))
-AGENT_DEFAULTS = "spangate.agent.defaults"
-RESULT_TYPE = "spangate.result.type"
 
 
 class Defaulted(dict[str, Any]):
@@ -141,8 +139,8 @@ class Step(Record):
             names.FUNCTION: definition.function,
             names.READ_ONLY: definition.read_only,
             names.RESULT_BYTES: self._result_bytes,
-            RESULT_TYPE: None if definition.kind == "agent" else self._type_name(),
-            AGENT_DEFAULTS: self._defaults,
+            names.RESULT_TYPE: None if definition.kind == "agent" else self._type_name(),
+            names.AGENT_DEFAULTS: self._defaults,
         }
         state = self._state if policy.capture else ContentState.off
         for key, data in ((arguments_key, self._arguments), (result_key, self._result)):

@@ -24,6 +24,7 @@ from spangate.recording import Stopped
 from spangate_evals import footprint, user_code
 from spangate_evals.errors import Outage
 from spangate_evals.hashing import file_fingerprint, fingerprint
+from spangate_evals.outcome import streamed
 from spangate_evals.shadow.agent import drivers, frames, leftovers
 from spangate_evals.shadow.agent.answers import is_replayed
 from spangate_evals.shadow.agent.effects import Effects
@@ -55,7 +56,7 @@ class Attempt:
             output = call_of(self._function, self._job)()
             if inspect.isawaitable(output) or isinstance(output, AsyncIterator):
                 output = self._loop.run_until_complete(_awaited(output))
-            self.output = _joined(list(output)) if isinstance(output, Iterator) else output
+            self.output = streamed(list(output)) if isinstance(output, Iterator) else output
         except BaseException as error:  # A candidate that calls sys.exit() has crashed.
             self.error = error
         self.seconds = time.perf_counter() - began
@@ -176,11 +177,7 @@ def _lack(error: BaseException | None) -> Stop | None:
 async def _awaited(output: Any) -> Any:
     if inspect.isawaitable(output):
         output = await output
-    return _joined([piece async for piece in output]) if isinstance(output, AsyncIterator) else output
-
-
-def _joined(pieces: list[Any]) -> Any:
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+    return streamed([piece async for piece in output]) if isinstance(output, AsyncIterator) else output
 
 
 def _hide_stops() -> None:

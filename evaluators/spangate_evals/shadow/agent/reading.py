@@ -8,13 +8,13 @@ from spangate import names
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
 from spangate.recording import RecordedSpan
-from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.cases.from_traces import outcome_of, step_name
 from spangate_evals.outcome import Outcome, ToolUse
 from spangate_evals.pricing import CUT_OFF
-from spangate_evals.runner.attempt import MISCONFIGURED, OUTAGES
+from spangate_evals.runner.attempt import provider_error_of
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.shadow.agent.messages import HANDLING, Report
-from spangate_evals.shadow.agent.recorded import STEPS, above, step_name
+from spangate_evals.shadow.agent.recorded import STEPS, above
 from spangate_evals.shadow.agent.result import AgentResult
 
 
@@ -68,7 +68,7 @@ def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
         output=report.output,
         status="truncated" if is_truncated else "ok",
         error=report.error or ("the answer was truncated" if is_truncated else None),
-        provider_error=None if report.timed_out else _provider_error(calls, report.error_type),
+        provider_error=None if report.timed_out else provider_error_of(spans, report.error_type),
         latency_s=report.seconds,
         trace_id=report.trace_id,
         **_fields(spans, inside),
@@ -106,9 +106,3 @@ def _fields(spans: Sequence[RecordedSpan], inside: Sequence[Span]) -> dict[str, 
 def _parents(span_id: bytes, times: dict[bytes, tuple[bytes, float]]) -> Iterator[bytes]:
     while span_id in times:
         yield (span_id := times[span_id][0])
-
-
-def _provider_error(calls: Sequence[RecordedSpan], raised: str | None) -> str | None:
-    kinds = [call.attributes.get(names.ERROR_TYPE) for call in calls]
-    kind = raised if raised and raised in kinds else kinds[-1] if kinds else None
-    return kind if kind in OUTAGES | MISCONFIGURED else None

@@ -6,11 +6,11 @@ from typing import Any
 import orjson
 
 from spangate import names
-from spangate.interception import AGENT_DEFAULTS, CUT_MARKS, REDACTED, RESULT_TYPE
+from spangate.interception import CUT_MARKS, REDACTED
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
 from spangate.recording import is_opaque
-from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.cases.from_traces import outcome_of, step_name
 from spangate_evals.shadow.agent.messages import Job, RecordedCall, Unusable
 
 STEPS = ("tool", "retrieval")
@@ -45,11 +45,6 @@ def above(span: Span, spans: Mapping[str, Span]) -> Iterator[Span]:
         yield (span := spans[span.parent_span_id])
 
 
-def step_name(span: Span) -> str:
-    named = span.attributes.get(names.TOOL_NAME) or span.attributes.get(names.DATA_SOURCE)
-    return str(named or span.name.removeprefix("execute_tool ").removeprefix("retrieval "))
-
-
 def _input(trace: TraceDetail, spans: Mapping[str, Span]) -> tuple[dict[str, Any], list[str]]:
     agents = [span for span in trace.spans if span.kind == "agent" and _is_own(span)]
     if not agents:
@@ -62,7 +57,7 @@ def _input(trace: TraceDetail, spans: Mapping[str, Span]) -> tuple[dict[str, Any
         raise Unusable(f"the input {_NOT_CAPTURED}", "an agent that is a with block needs arguments=")
     if not isinstance(top.arguments, dict):
         raise Unusable(f"the input {_flaw(top, top.arguments, None) or _NOT_WHOLE}")
-    arguments, defaults = dict(top.arguments), list(top.attributes.get(AGENT_DEFAULTS) or ())
+    arguments, defaults = dict(top.arguments), list(top.attributes.get(names.AGENT_DEFAULTS) or ())
     given = {name: value for name, value in arguments.items() if name not in defaults}
     # An object that JSON cannot hold matters only if the candidate takes it, which its own process can tell.
     if flaw := _flaw(top, given, [top.result, *map(arguments.get, defaults)]):
@@ -100,7 +95,7 @@ def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
         arguments=arguments,
         arguments_flaw=_NOT_CAPTURED if arguments is None else _flaw(span, arguments, span.result),
         result=span.result,
-        result_type=span.attributes.get(RESULT_TYPE),
+        result_type=span.attributes.get(names.RESULT_TYPE),
         has_result=has_result,
         error=error,
         was_abandoned=span.finish == "abandoned",
