@@ -1,5 +1,6 @@
 """The one gate that content passes on its way out: on or off, redacted, and cut to size."""
 
+import functools
 import re
 from enum import IntEnum
 from typing import Any
@@ -17,6 +18,7 @@ MAX_CONTENT_BYTES = 16 << 20
 MAX_LABEL_CHARACTERS = 1024
 WITHHELD = "[withheld: the redactor failed]"
 
+_MAX_RECURRING_BYTES = 8192
 # The words that give messages their shape. None can be a secret, and a broad redactor must not break the shape.
 _STRUCTURE = frozenset(
     "role parts type content native name id arguments response text reasoning tool_call tool_call_response "
@@ -44,6 +46,7 @@ class Policy:
         self._redactors = settings.redactors
         self._secrets = Secrets(settings.token)
         self._labels: dict[str, str] = {}
+        self._recurring = functools.lru_cache(256)(self.json)
 
     def json(self, data: bytes) -> tuple[bytes, ContentState]:
         """A JSON document as it may be sent."""
@@ -54,6 +57,10 @@ class Policy:
         if len(data) > MAX_CONTENT_BYTES:
             return orjson.dumps(cut_mark(f"{len(data):,} bytes")), ContentState.cut
         return data, max(states)
+
+    def recurring_json(self, data: bytes) -> tuple[bytes, ContentState]:
+        """For a document that is likely to come again, such as a request's settings."""
+        return self._recurring(data) if len(data) < _MAX_RECURRING_BYTES else self.json(data)
 
     def text(self, text: str) -> str:
         return self._text(valid_text(text), set())

@@ -2,6 +2,7 @@
 
 import os
 import re
+import string
 
 REDACTED = "[REDACTED]"
 
@@ -64,7 +65,12 @@ _NAME_HINTS = {
     },
     "--": re.compile(r"--[a-z-]{0,24}(?:key|secret|password|token) "),
 }
-_HINTS = tuple({hint: None for hints, _ in _RULES for hint in hints} | _NAME_HINTS)
+_HINTS = {hint for hints, _ in _RULES for hint in hints} | _NAME_HINTS.keys()
+# One character is found many times faster still, so a hint is looked for only where its rarest is present.
+_RAREST_FIRST = "_zjx-/kvbw.p" + string.ascii_lowercase
+_HINTS_BY_CHARACTER: dict[str, list[str]] = {}
+for _hint in _HINTS:
+    _HINTS_BY_CHARACTER.setdefault(next(filter(_hint.__contains__, _RAREST_FIRST)), []).append(_hint)
 
 
 class Secrets:
@@ -110,7 +116,13 @@ def is_key_in_lines(items: list[object]) -> bool:
 
 def _hints_in(text: str) -> set[str]:
     lower = text.lower()
-    return {hint for hint in _HINTS if hint in lower and (hint not in _NAME_HINTS or _NAME_HINTS[hint].search(lower))}
+    return {
+        hint
+        for character, hints in _HINTS_BY_CHARACTER.items()
+        if character in lower
+        for hint in hints
+        if hint in lower and (hint not in _NAME_HINTS or _NAME_HINTS[hint].search(lower))
+    }
 
 
 def _replacement(match: re.Match[str]) -> str:

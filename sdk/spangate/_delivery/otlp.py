@@ -1,8 +1,9 @@
 """Encoding spans as OTLP requests, with OpenTelemetry's protobuf messages."""
 
 import sys
+from collections import deque
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -26,7 +27,7 @@ _SLICE_BYTES = 128 << 10
 # A window that spans the batch lets each turn of a conversation cost only what it adds.
 _ZSTD_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 3,
-    zstd.CompressionParameter.window_log: 23,
+    zstd.CompressionParameter.window_log: 22,
     zstd.CompressionParameter.checksum_flag: 1,
 }
 
@@ -42,13 +43,34 @@ class Batch(NamedTuple):
     signal: Signal = "traces"
 
 
+class _Frame:
+    """Fresh memory costs more than compressing does, so pieces are not joined first, and a compressor is used again."""
+
+    _spare: ClassVar[deque[zstd.ZstdCompressor]] = deque(maxlen=1)
+
+    def __init__(self) -> None:
+        try:
+            self._compressor = self._spare.pop()
+        except IndexError:
+            self._compressor = zstd.ZstdCompressor(options=_ZSTD_OPTIONS)
+        self._pieces: list[bytes] = []
+
+    def add(self, data: bytes) -> None:
+        self._pieces.append(self._compressor.compress(data))
+
+    def end(self) -> bytes:
+        self._pieces.append(self._compressor.flush())
+        self._spare.append(self._compressor)
+        return b"".join(self._pieces)
+
+
 class BatchBuilder:
     """Serialised requests can be joined end to end. Protobuf serialises a large one several times slower."""
 
     def __init__(self, policy: Policy, resource: Attributes) -> None:
         self._resource = resource
         self._label = policy.label
-        self._slices: list[bytes] = []
+        self._frame: _Frame | None = None
         self._count = self._bytes = 0
         self._start_slice()
 
@@ -88,15 +110,19 @@ class BatchBuilder:
         if origin.link is not None:
             span.links.add(trace_id=origin.link.trace_id.to_bytes(16), span_id=origin.link.span_id.to_bytes(8))
         if self._bytes >= self._slice_end:
-            self._slices.append(self._request.SerializeToString())
+            self._end_slice()
             self._start_slice()
 
     def build(self) -> Batch:
         if not self._count:
             self._spans_of(OWN_SCOPE)  # Only the resource, with its count of drops.
+        return Batch(self._end_slice().end(), self._count)
+
+    def _end_slice(self) -> _Frame:
+        self._frame = self._frame or _Frame()
         if self._scopes:
-            self._slices.append(self._request.SerializeToString())
-        return compress(self._slices, self._count)
+            self._frame.add(self._request.SerializeToString())
+        return self._frame
 
     def _start_slice(self) -> None:
         self._request = ExportTraceServiceRequest()
@@ -121,7 +147,10 @@ def decompress(batch: Batch) -> bytes:
 
 
 def compress(requests: list[bytes], spans: int, signal: Signal = "traces") -> Batch:
-    return Batch(zstd.compress(b"".join(requests), options=_ZSTD_OPTIONS), spans, signal)
+    frame = _Frame()
+    for request in requests:
+        frame.add(request)
+    return Batch(frame.end(), spans, signal)
 
 
 def log_batches(events: list[Rendered], resource: Attributes) -> Iterator[Batch]:

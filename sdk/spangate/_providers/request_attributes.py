@@ -50,7 +50,7 @@ def describe_request(api: Api, body: Json, attributes: Attributes, policy: Polic
     if not policy.capture:
         return ContentState.off
 
-    attributes[names.REQUEST], state = policy.json(orjson.dumps(body))
+    attributes[names.REQUEST], state = policy.recurring_json(orjson.dumps(body))
     for name, group in ((names.TOOLS, tools), (names.SYSTEM, system), (names.INPUT, messages)):
         if group:
             pieces = [block.json for block in group]

@@ -59,7 +59,7 @@ class PriceTable:
     """The first of `rules` that applies to a call prices it. Without one, the list price does."""
 
     def __init__(self, rules: Sequence[PriceRule] = ()) -> None:
-        self._rules = tuple(rules)
+        self.rules = tuple(rules)
         # By the minute, because some prices follow the time of day.
         self._schedule = functools.lru_cache(maxsize=16384)(self._find_schedule)
         self.version = f"genai-prices {genai_prices.__version__}"
@@ -159,7 +159,7 @@ class PriceTable:
         day = datetime.fromtimestamp(minute * 60, UTC).date()
         service = tier if speed in ("", "standard") else speed
         rule = next(
-            (rule for rule in self._rules if rule.applies(provider, server, served or requested, service, day)), None
+            (rule for rule in self.rules if rule.applies(provider, server, served or requested, service, day)), None
         )
         if rule is not None and rule.discount_percent is None:
             return f"custom/{rule.model}", ((-1, rule.rates()),), None
