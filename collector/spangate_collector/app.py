@@ -50,8 +50,8 @@ class Collector:
                 raise CannotStart(f"cannot use the store at {location}: {error}") from error
             opened.callback(self.roster.close)
             worker = opened.enter_context(closing(Worker(self.database, self.roster, config.retention)))
+            self.intake = opened.enter_context(closing(Intake(self.writer, self.prices, config.decoders)))
             self._opened = opened.pop_all()
-        self.intake = Intake(self.writer, self.prices)
         self.queries = Queries(self.database)
         self.feed = Feed(self.database, self.roster, worker.billing)
         self.app = self._application()

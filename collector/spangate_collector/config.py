@@ -1,5 +1,6 @@
 """The collector's settings: a YAML file, and `SPANGATE_*` variables, which win and are the place for secrets."""
 
+import os
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -76,6 +77,7 @@ class Config(BaseSettings):
     admin_tokens: Tokens = []
     clickhouse: SecretStr | None = None
     cluster: str | None = None
+    decoders: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=0, le=60)
     retention: Retention = Retention()
     prices: list[Annotated[PriceRule, BeforeValidator(_with_dates)]] = []
 

@@ -1,6 +1,7 @@
 """Listening for HTTP and gRPC."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -91,4 +92,6 @@ def serve(
         if grpc:
             await grpc.server.stop(_STOP_SECONDS)
 
+    # Or every full collection would walk all that has been imported, with each request waiting.
+    gc.freeze()
     asyncio.run(run())

@@ -11,9 +11,10 @@ from spangate import models
 from spangate.prices import PriceTable
 from spangate_collector.errors import TooLarge, Unavailable
 from spangate_collector.ingest import otlp
-from spangate_collector.ingest.compression import MAX_REQUEST_BYTES, TOO_LARGE, inflate
+from spangate_collector.ingest.compression import MAX_REQUEST_BYTES, TOO_LARGE
+from spangate_collector.ingest.decoders import LARGE_BYTES, Decoders
 from spangate_collector.ingest.otlp import Signal
-from spangate_collector.ingest.rows import Accepted, rows_of
+from spangate_collector.ingest.rows import Accepted
 from spangate_collector.store.writer import Writer
 
 MAX_PENDING_BYTES = 256 << 20
@@ -26,13 +27,13 @@ _ROW_BYTES = 2048
 
 
 class Intake:
-    def __init__(self, writer: Writer, prices: PriceTable) -> None:
+    def __init__(self, writer: Writer, prices: PriceTable, processes: int) -> None:
         self._writer = writer
-        self._prices = prices
+        self._decoders = Decoders(prices, processes)
         self._pending_bytes = 0
         self._lock = threading.Lock()
-        # Decoding holds the interpreter lock, so more threads would only take turns.
-        self._decoder = ThreadPoolExecutor(1, "decoder")
+        # Each process has one request in hand and one on its way. Small requests do not wait behind them.
+        self._large, self._small = ThreadPoolExecutor(2 * processes or 1, "decoder"), ThreadPoolExecutor(1, "decoder")
         self._accepted = Counter({otlp.TRACES.name: 0, otlp.LOGS.name: 0})
         self._rejected: Counter[str] = Counter()
         self._refused: Counter[str] = Counter()
@@ -51,7 +52,7 @@ class Intake:
                 body.append(chunk)
             loop = asyncio.get_running_loop()
             accepted, written = await loop.run_in_executor(
-                self._decoder, self._submit, signal, body, media_type, encoding
+                self._large if size >= LARGE_BYTES else self._small, self._submit, signal, body, media_type, encoding
             )
         finally:
             self._hold(-size)
@@ -59,14 +60,17 @@ class Intake:
             await asyncio.wait_for(asyncio.wrap_future(written), WRITE_SECONDS)
         except TimeoutError:
             raise Unavailable("the store is slow") from None
-        if stored := accepted.rows.spans if signal is otlp.TRACES else accepted.rows.events:
-            self._accepted[signal.name] += len(stored)
+        if stored := accepted.rows.span_count if signal is otlp.TRACES else len(accepted.rows.events):
+            self._accepted[signal.name] += stored
         self._rejected.update(accepted.rejected)
         response = signal.response()
         if accepted.rejected:
             setattr(response.partial_success, signal.rejected, accepted.rejected.total())
             response.partial_success.error_message = "; ".join(accepted.rejected)
         return response
+
+    def close(self) -> None:
+        self._decoders.close()
 
     def count_refusal(self, status: int) -> None:
         self._refused[str(status)] += 1
@@ -80,12 +84,12 @@ class Intake:
         self, signal: Signal, body: list[bytes], media_type: str, encoding: str
     ) -> tuple[Accepted, Future[None]]:
         self._check_room(0)
-        data = inflate(b"".join(body), encoding)
+        data = b"".join(body)
         body.clear()
-        accepted = rows_of(signal, otlp.decode(signal, data, media_type), self._prices)
+        accepted, size = self._decoders.decode(signal, data, media_type, encoding)
         written = self._writer.write(accepted.rows)
         # Held until the write ends, even if the sender has been told to try again by then.
-        size = len(data) + _ROW_BYTES * (len(accepted.rows.spans) + len(accepted.rows.events))
+        size += _ROW_BYTES * (accepted.rows.span_count + len(accepted.rows.events))
         self._hold(size)
         written.add_done_callback(lambda _: self._hold(-size))
         return accepted, written

@@ -14,8 +14,7 @@ from spangate_collector.ingest.events import EventRows
 from spangate_collector.ingest.otlp import MAX_RECORDS, METRICS, TOO_MANY, TRACES, Decoded, Signal
 from spangate_collector.ingest.spans import span_row
 from spangate_collector.ingest.values import attributes_of
-from spangate_collector.store.columns import Row
-from spangate_collector.store.writer import Rows
+from spangate_collector.store.columns import Row, Rows
 
 MAX_ATTRIBUTES = 20_000
 MAX_SHARED_BYTES = 64 << 10

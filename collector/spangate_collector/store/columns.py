@@ -1,5 +1,6 @@
 """The columns that ingest writes."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -97,10 +98,37 @@ ContentKey = tuple[int, bytes]
 DAY_NS = 86_400 * 10**9
 
 
+@dataclass
+class Rows:
+    """What one request adds to the store."""
+
+    spans: list[Row] = field(default_factory=list)
+    events: list[Row] = field(default_factory=list)
+    drops: list[Row] = field(default_factory=list)
+    contents: dict[ContentKey, bytes] = field(default_factory=dict)
+    packed: pa.Table | None = None
+
+    @property
+    def span_count(self) -> int:
+        return len(self.spans) + len(self.packed or ())
+
+    def pack(self) -> None:
+        """Turn the spans into columns, which pass between processes for almost nothing."""
+        if self.spans:
+            self.packed, self.spans = table_of(self.spans, SPANS), []
+
+
+def spans_table(group: list[Rows]) -> pa.Table | None:
+    loose = [span for rows in group for span in rows.spans]
+    tables = [rows.packed for rows in group if rows.packed] + ([table_of(loose, SPANS)] if loose else [])
+    # The engine pays for each chunk, so they are joined.
+    return pa.concat_tables(tables, promote_options="default").combine_chunks() if tables else None
+
+
 def table_of(rows: list[Row], schema: pa.Schema) -> pa.Table:
     # Columns that no row has are left to the table's defaults, which spares converting and parsing them.
     present = set().union(*rows)
-    fields = pa.struct([field for field in schema if field.name in present])
+    fields = pa.struct([column for column in schema if column.name in present])
     return pa.Table.from_struct_array(pa.array(rows, fields))
 
 

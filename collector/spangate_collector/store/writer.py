@@ -6,27 +6,19 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from spangate_collector.errors import Unavailable
 from spangate_collector.store import columns
-from spangate_collector.store.columns import ContentKey, Row
+from spangate_collector.store.columns import ContentKey
+from spangate_collector.store.columns import Rows as Rows
 from spangate_collector.store.database import Database
 from spangate_collector.store.repeats import mark_repeated_results
 
 _MAX_REMEMBERED_CONTENTS = 500_000
 
 _logger = logging.getLogger("spangate_collector")
-
-
-@dataclass
-class Rows:
-    spans: list[Row] = field(default_factory=list)
-    events: list[Row] = field(default_factory=list)
-    drops: list[Row] = field(default_factory=list)
-    contents: dict[ContentKey, bytes] = field(default_factory=dict)
 
 
 class Writer:
@@ -131,9 +123,10 @@ class Writer:
             self._insert_stamped("events", columns.table_of(events, columns.EVENTS), stamp)
         if drops := [drop for rows in group for drop in rows.drops]:
             self._database.ingest.insert("drops", columns.table_of(drops, columns.DROPS))
-        if spans := [span for rows in group for span in rows.spans]:
-            self._insert_stamped("spans", columns.table_of(spans, columns.SPANS), stamp)
-            mark_repeated_results(self._database, {span["result_id"] for span in spans if span.get("result_id")})
+        if spans := columns.spans_table(group):
+            self._insert_stamped("spans", spans, stamp)
+            if "result_id" in spans.column_names:
+                mark_repeated_results(self._database, set(filter(None, spans["result_id"].to_pylist())))
 
     @contextmanager
     def _stamping(self) -> Iterator[pa.Scalar]:
