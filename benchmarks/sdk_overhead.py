@@ -1,35 +1,39 @@
-"""The CPU that tracing adds to a call: `python -m benchmarks.sdk_overhead`.
+"""The CPU that tracing adds to a call, beside the peers': `python -m benchmarks.sdk_overhead [ROUNDS]`.
 
-Real clients over a mock transport, with content, redaction and stamps on. Rounds with and without tracing alternate
-in one process, and each figure is the median of the differences. The reference is the anthropic client's own span,
-with content on, through OpenTelemetry's stock exporter.
+Real clients over a mock transport, with content on, and spangate's redaction and stamps. The tools take turns
+in every round, and each figure is the median of the differences from an untraced twin of the same process.
 """
 
-import gc
+import itertools
 import json
 import multiprocessing
+import os
+import pickle
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
-import anthropic
-import httpx2
-import openai
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-import spangate
+from benchmarks.peers import environment, pinned
 from benchmarks.report import show
 from benchmarks.workloads import prose
 from tests.support import providers
 
-ROUNDS = 21
-CALLS = {"small": 200, "turn": 60, "stream": 10}
+PACKAGES = ("anthropic", "openai")
+# Logfire and OpenLIT are left out: neither was the lightest in any cell when they were measured.
+PEERS = {
+    "anthropic's own": (),
+    "OpenTelemetry GenAI": [f"opentelemetry-instrumentation-genai-{package}==1.3b0" for package in PACKAGES],
+    "OpenLLMetry": [f"opentelemetry-instrumentation-{package}==0.62.4" for package in PACKAGES],
+    "OpenInference": ["openinference-instrumentation-anthropic==3.1.0", "openinference-instrumentation-openai==0.1.81"],
+    "Langfuse": ["langfuse==5.4.0"],
+}
+ONLY = {"anthropic's own": "anthropic", "Langfuse": "openai"}
+FOLDERS = {"OpenTelemetry GenAI": "genai"}
+CALLS = {"small": 200, "turn": 60, "stream": 10, "conversation": 50}
 SYSTEM = prose(48_000)
 SCHEMA = {"type": "object", "properties": {name: {"type": "string", "description": prose(80)} for name in "abc"}}
 TOOLS = [{"name": f"tool_{number}", "description": prose(200)} for number in range(10)]
@@ -53,121 +57,132 @@ def discard(port, received):
     server.serve_forever()
 
 
-@contextmanager
-def unhooked():
-    hooks = [
-        (owner, name, getattr(owner, name))
-        for module in (anthropic._base_client, openai._base_client)
-        for owner, name in (
-            (module.BaseClient, "_build_request"),
-            *((c, n) for c in (module.SyncAPIClient, module.AsyncAPIClient) for n in ("request", "_process_response")),
-        )
-    ]
-    for owner, name, hook in hooks:
-        setattr(owner, name, hook.__wrapped__)
-    yield
-    for hook in hooks:
-        setattr(*hook)
-
-
 def requests(package, shape):
     """Fresh text for each round: in a turn, the newest two of the 20 messages have never been seen."""
     calls = CALLS[shape]
-    texts = [{"role": ("assistant", "user")[number % 2], "content": prose(400)} for number in range(2 * calls + 20)]
+    texts = [{"role": ("user", "assistant")[number % 2], "content": prose(400)} for number in range(2 * calls + 21)]
     for call in range(calls):
-        request = {**(providers.CLAUDE if package is anthropic else providers.GPT), "stream": shape == "stream"}
-        request["messages"] = (
-            texts[2 * call : 2 * call + 20] if shape == "turn" else [{"role": "user", "content": prose(60)}]
-        )
-        if shape == "turn" and package is anthropic:
+        request = {**(providers.CLAUDE if package == "anthropic" else providers.GPT), "stream": shape == "stream"}
+        histories = {"turn": texts[2 * call + 1 : 2 * call + 21], "conversation": texts[: 2 * call + 1]}
+        request["messages"] = histories.get(shape, [{"role": "user", "content": prose(60)}])
+        if shape in histories and package == "anthropic":
             request |= {"system": SYSTEM, "tools": [{**tool, "input_schema": SCHEMA} for tool in TOOLS]}
-        elif shape == "turn":
+        elif shape in histories:
             request["messages"].insert(0, {"role": "system", "content": SYSTEM})
             request["tools"] = [{"type": "function", "function": {**tool, "parameters": SCHEMA}} for tool in TOOLS]
         yield request
 
 
-def caller(package, shape, **options):
+def reply(package, is_stream):
     words = [word + " " for word in prose(3000).split()[:200]]
-    if package is anthropic:
-        whole, pieces = providers.message(prose(200)), providers.message_stream(words=words)
-    else:
-        chunks = [*(providers.chat_chunk({"content": word}) for word in words), providers.chat_chunk(None, "stop")]
-        chunks.append(providers.chat_chunk(choices=[], usage=providers.CHAT_USAGE))
-        whole, pieces = providers.completion(prose(200)), [*providers.sse(chunks), b"data: [DONE]\n\n"]
-    pieces = pieces if shape == "stream" else [json.dumps(whole).encode()]
-    headers = {"content-type": "text/event-stream" if shape == "stream" else "application/json"}
-    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, stream=providers.Chunks(pieces), headers=headers))
-    kind = anthropic.Anthropic if package is anthropic else openai.OpenAI
-    client = kind(api_key="benchmark-key-0123456789", http_client=httpx2.Client(transport=transport), **options)
-    create = client.messages.create if package is anthropic else client.chat.completions.create
-    return (lambda request: list(create(**request))) if shape == "stream" else lambda request: create(**request)
+    if not is_stream:
+        return [
+            json.dumps((providers.message if package == "anthropic" else providers.completion)(prose(200))).encode()
+        ]
+    if package == "anthropic":
+        return list(providers.message_stream(words=words))
+    chunks = [*(providers.chat_chunk({"content": word}) for word in words), providers.chat_chunk(None, "stop")]
+    return [
+        *providers.sse([*chunks, providers.chat_chunk(choices=[], usage=providers.CHAT_USAGE)]),
+        b"data: [DONE]\n\n",
+    ]
 
 
-def cpu(call, batch, flush):
-    """Microseconds a call: on the calling thread, and in the whole process."""
-    gc.collect()
-    thread, process = time.thread_time(), time.process_time()
-    for request in batch:
-        call(request)
-    thread = time.thread_time() - thread
-    flush()
-    return thread / len(batch) * 1e6, (time.process_time() - process) / len(batch) * 1e6
+def job_of(package, shape, *, is_async=False, is_paced=False, number=0):
+    job = {"package": package, "is_async": is_async, "is_stream": shape == "stream", "is_paced": is_paced}
+    return job | {
+        "round": number,
+        "requests": list(requests(package, shape)),
+        "reply": reply(package, job["is_stream"]),
+    }
 
 
-def measure(package, shape, reference, received):
-    plain = caller(package, shape)
-    sides = {"bare": (plain, lambda: None, unhooked), "spangate": (plain, spangate.flush, nullcontext)}
-    if package is anthropic:
-        settings = {"tracer_provider": reference, "traces": {"content_mode": "content"}}
-        sides["reference"] = (caller(package, shape, open_telemetry=settings), reference.force_flush, unhooked)
-    times, sent = {side: [] for side in sides}, {}
-    for number in range(ROUNDS + 1):
-        batch = list(requests(package, shape))
-        for side in sorted(sides, reverse=number % 2):
-            call, flush, hooks = sides[side]
-            before = received.value
-            with hooks():
-                times[side].append(cpu(call, batch, flush))
-            sent[side] = (received.value - before) / len(batch)
+class Probe:
+    def __init__(self, tool, url, spool):
+        python = sys.executable
+        if PEERS.get(tool):
+            common = (
+                *pinned(*PACKAGES, "pydantic", "httpx2"),
+                "opentelemetry-sdk",
+                "opentelemetry-exporter-otlp-proto-http",
+            )
+            python = environment(FOLDERS.get(tool, tool.lower()), *PEERS[tool], *common)
+        settings = {"SPANGATE_SPOOL_DIR": spool, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
+        settings["OTEL_SEMCONV_STABILITY_OPT_IN"] = "gen_ai_latest_experimental"
+        self.process = subprocess.Popen(
+            [python, "-P", Path(__file__).with_name("sdk_probe.py"), tool, url],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **settings},
+        )
+        self.setup_ms = 1000 * float(self.process.stdout.readline())
 
-    def added(side, clock):
-        pairs = zip(times[side][1:], times["bare"][1:], strict=True)
-        return statistics.median(traced[clock] - bare[clock] for traced, bare in pairs)
+    def __enter__(self):
+        return self
 
-    row = [package.__name__, shape, statistics.median(bare[0] for bare in times["bare"])]
-    row += [f"{added('spangate', 0):.0f} / {added('spangate', 1):.0f}", sent["spangate"]]
-    if "reference" in sides:
-        row += [f"{added('reference', 0):.0f} / {added('reference', 1):.0f}", sent["reference"]]
-        row.append(" / ".join(f"{added('spangate', clock) / added('reference', clock):.2f}" for clock in (0, 1)))
+    def __exit__(self, *details):
+        self.process.communicate(pickle.dumps(None), 60)
+
+    def added(self, job):
+        pickle.dump(job, self.process.stdin)
+        self.process.stdin.flush()
+        return json.loads(self.process.stdout.readline())
+
+
+def beside_best(figures):
+    """spangate's figure, the lowest of the peers', whose that is, and the ratio."""
+    ours = figures.pop("spangate")
+    best = min(figures, key=figures.get)
+    return ours, figures[best], best, f"{ours / figures[best]:.2f}"
+
+
+def cpu_row(probes, package, shape, is_async, rounds):
+    times = {tool: [] for tool in probes}
+    for number in range(rounds + 1):
+        job = job_of(package, shape, is_async=is_async, number=number)
+        for tool, probe in probes.items():
+            times[tool].append(probe.added(job))
+    row = [package, shape, "async" if is_async else "sync"]
+    for clock in (0, 1):
+        row += beside_best({tool: statistics.median(pair[clock] for pair in own[1:]) for tool, own in times.items()})
     return row
 
 
-def import_milliseconds(statement):
-    program = f"import time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
-    runs = [subprocess.run([sys.executable, "-c", program], capture_output=True, check=True) for _ in range(11)]
-    return statistics.median(float(run.stdout) for run in runs) * 1000
+def bytes_row(probes, package, is_paced, received):
+    job, sent = job_of(package, "conversation", is_paced=is_paced), {}
+    for tool, probe in probes.items():
+        before = received.value
+        probe.added(job)
+        sent[tool] = (received.value - before) / 1000
+        assert sent[tool] > 20, f"{tool} did not send the content"
+    return package, "each sent alone" if is_paced else "sent together", *beside_best(sent)
 
 
-def main():
+def main(rounds):
     port, received = multiprocessing.Queue(), multiprocessing.Value("q")
     multiprocessing.Process(target=discard, args=(port, received), daemon=True).start()
-    url = f"http://127.0.0.1:{port.get()}"
-    reference = TracerProvider()
-    reference.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{url}/v1/traces")))
-    with tempfile.TemporaryDirectory() as spool:
-        spangate.init(url, spool_dir=spool)
-        gc.freeze()
-        rows = [measure(package, shape, reference, received) for package in (anthropic, openai) for shape in CALLS]
-        columns = ("client", "call", "bare", "spangate", "bytes", "reference", "bytes", "ratio")
-        show("Added CPU, µs a call: calling thread / whole process", columns, rows)
-        imports = {
-            "spangate, set up": f"import spangate; spangate.init({url!r}, spool_dir={spool!r})",
-            "OpenTelemetry's SDK and exporter": "import opentelemetry.exporter.otlp.proto.http.trace_exporter",
-        }
-        show("Import", ("", "ms"), [(name, import_milliseconds(statement)) for name, statement in imports.items()])
-    assert spangate.stats().dropped == 0
+    url, tools = f"http://127.0.0.1:{port.get()}", ("spangate", *PEERS)
+    with tempfile.TemporaryDirectory() as spool, ExitStack() as opened:
+        every = {tool: opened.enter_context(Probe(tool, url, spool)) for tool in tools}
+        cpu, sent = [], []
+        for package in PACKAGES:
+            probes = {tool: probe for tool, probe in every.items() if ONLY.get(tool, package) == package}
+            sent += [bytes_row(probes, package, is_paced, received) for is_paced in (False, True)]
+            for shape, is_async in itertools.product(("small", "turn", "stream"), (False, True)):
+                cpu.append(cpu_row(probes, package, shape, is_async, rounds))
+        columns = ("client", "call", "", "thread", "peer", "", "ratio", "process", "peer", "", "ratio")
+        show("Added CPU, µs a call, beside the best peer", columns, cpu)
+        show("KB sent over 50 turns", ("client", "turns", "spangate", "peer", "", "ratio"), sent)
+        setups = {tool: [] for tool in tools}
+        for _, tool in itertools.product(range(5), tools):
+            with Probe(tool, url, spool) as probe:
+                setups[tool].append(probe.setup_ms)
+        show(
+            "Import and set-up, after the clients'",
+            ("", "ms"),
+            [(t, statistics.median(ms)) for t, ms in setups.items()],
+        )
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 11)

@@ -2,7 +2,12 @@
 
 import itertools
 import json
+import os
 import random
+import string
+import time
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support import otlp
 
@@ -80,3 +85,25 @@ def batches(count, first_start, *, content):
     for _ in range(count):
         spans = [span for _ in range(BATCH_SPANS // 8) for span in trace(next(starts), content=content)]
         yield otlp.request("support", *spans).SerializeToString()
+
+
+def renewing():
+    """Gives a function that makes a batch with content, as of now, for far less than `batches` takes.
+
+    It has new ids and times, and one common word is spelled anew, which makes nearly every message new.
+    """
+    first = time.time_ns()
+    bodies = itertools.cycle(list(batches(20, first, content=True)))
+
+    def renew():
+        word = "".join(_draw.choices(string.ascii_letters, k=3)).encode()
+        request = ExportTraceServiceRequest.FromString(next(bodies).replace(b" the ", b" %b " % word))
+        spans, salt = request.resource_spans[0].scope_spans[0].spans, os.urandom(8)
+        shift = time.time_ns() - 10 * otlp.SECOND - spans[0].start_time_unix_nano
+        for span in spans:
+            span.trace_id = span.trace_id[:8] + salt
+            span.start_time_unix_nano += shift
+            span.end_time_unix_nano += shift
+        return request.SerializeToString()
+
+    return renew
