@@ -32,7 +32,7 @@ _TRAFFIC = options(
     click.option("--concurrency", type=int, help="Runs at a time: 4."),
     click.option("--retries", type=int, help="More attempts at a run after an outage: 2."),
     click.option("--settle", "quiet_s", type=float, help="The seconds with no new span that finish a run: 5."),
-    click.option("--timeout", type=click.FloatRange(0.001, 3600), default=300, help="For a request or an agent's run."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="For a request, or an agent's run: 300."),
 )
 _CANDIDATE = options(
     click.option("--agent", metavar="MODULE:FUNCTION", help="Run this on each run's input, with its tools replayed."),
@@ -96,7 +96,7 @@ def shadow(url: str | None, **given: Any) -> Report:
         reader, writer = opened.enter_context(spangate.Client(url)), opened.enter_context(spangate.Client(url, token))
         # After the graders' modules, which may have started tracing in their own way.
         spangate.init(url, token=token, service=settings.service)
-        candidate = _candidate(given, pricer, opened)
+        candidate = _candidate(given, pricer, settings.timeout, opened)
         with showing(lambda progress: progress.words) as show:
             shadowed = run_shadow(reader, writer, candidate, grading, judging, settings, show)
     return _report(shadowed, reader.url)
@@ -126,19 +126,19 @@ def _check_kind(given: dict[str, Any]) -> None:
         raise click.UsageError("give either --prompt or --prompt-file")
 
 
-def _candidate(given: dict[str, Any], pricer: "Pricer", opened: ExitStack) -> "Candidate":
+def _candidate(given: dict[str, Any], pricer: "Pricer", timeout_s: float, opened: ExitStack) -> "Candidate":
     if reference := given["agent"]:
         from spangate_evals.shadow.agent.shadow import AgentShadow
         from spangate_evals.shadow.agent_candidate import AgentCandidate
 
-        agent = opened.enter_context(AgentShadow(reference, env=given["env"], timeout_s=given["timeout"]))
+        agent = opened.enter_context(AgentShadow(reference, env=given["env"], timeout_s=timeout_s))
         return AgentCandidate(agent, reference, given["env"], pricer)
     from spangate_evals.shadow.model.candidate import ModelCandidate
     from spangate_evals.shadow.model.shadow import ModelShadow
 
     fields = _present(given, {name: name for name in ModelCandidate.model_fields})
     model = ModelCandidate(**fields, system=_prompt(given), options=dict(map(_option, given["option"])))
-    return ModelShadow(model, pricer, timeout_s=given["timeout"])
+    return ModelShadow(model, pricer, timeout_s=timeout_s)
 
 
 def _prompt(given: dict[str, Any]) -> str | None:

@@ -183,6 +183,19 @@ def test_an_outage_is_retried_then_counted_and_tried_again_at_the_next_start(sha
     assert "claude-haiku-4-5 answered: invalid x-api-key" in shadow()
 
 
+def test_a_collector_that_is_away_is_waited_for_and_no_run_is_bought_again(shadow, traffic, model, monkeypatch):
+    asked, stream, tries = traffic("one", "two"), spangate.Client.stream, Counter()
+
+    def flaky(client, method, path, **options):
+        tries[path] += bool(model.requests)
+        if tries[path] % 3 and "launches" not in path:
+            raise spangate.ClientError("away", 503)
+        return stream(client, method, path, **options)
+
+    monkeypatch.setattr(spangate.Client, "stream", flaky)
+    assert (shadow("--concurrency", 1)["completed"], model.asked(), tries["/v1/logs"]) == (2, asked, 6)
+
+
 def test_graders_see_both_sides_and_a_forbidden_call_decides(shadow, traffic, model):
     traffic("good", "refund")
     refund = message(content=[{"type": "tool_use", "id": "1", "name": "pay", "input": {}}], stop_reason="tool_use")
@@ -253,6 +266,7 @@ def test_an_agents_runs_complete_diverge_or_are_blocked_and_nothing_is_paid(shad
         (("--env", "X"), "--env does not go with --model"),
         (("--sample", "10"), "sample Input should be less than or equal to 1"),
         (("--max-spend", "nan"), "finite"),
+        (("--timeout", "nan"), "finite"),
         (("--since", "yesterday"), "since"),
         (("--since", "7"), "an age such as 6h or 7d"),
         (("--since", "1h", "--until", "2h"), "--since must be before --until"),

@@ -37,6 +37,7 @@ class ShadowSettings(BaseModel):
     max_spend: float | None = Field(default=None, gt=0)
     concurrency: int = Field(default=4, ge=1, le=256)
     retries: int = Field(default=2, ge=0, le=10)
+    timeout: float = Field(default=300, gt=0, le=3600)
     margins: Margins = Margins()
     quiet_s: float = Field(default=5, ge=0, le=3600)
     """How long a run must have had no new span."""

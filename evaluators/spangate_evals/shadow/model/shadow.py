@@ -30,6 +30,7 @@ class ModelShadow:
     kind: Literal["model", "agent"] = "model"
 
     def __init__(self, candidate: ModelCandidate, pricer: Pricer, *, timeout_s: float = 300) -> None:
+        """Raises `EvalError` if there is no key."""
         self._candidate, self._pricer, self._sender = candidate, pricer, Sender(candidate, timeout_s)
         self.name = candidate.model
         given = candidate.model_dump(exclude_defaults=True, exclude={"api_key_env", "base_url", "provider"})
