@@ -264,6 +264,7 @@ def test_what_another_api_lacks_is_skipped_by_cause(shadow, model):
     assert reasons("responses") == [prefill, "", "it has stop sequences", search, "it sets n", ""]
     said = [text("Error:", "input_text"), text("Here.", "input_text"), SEEN]
     assert model.requests[-2]["input"][-1]["output"] == said
+    assert shadow(options={"n": None})[4].pair.status == "completed"
 
 
 def test_reasoning_goes_only_to_the_model_that_wrote_it(shadow, model):

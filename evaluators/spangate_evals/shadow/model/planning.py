@@ -76,6 +76,7 @@ def _request(span: Span, calls: Sequence[Span], candidate: ModelCandidate) -> Re
     if span.finish in ("error", "abandoned"):
         raise Uncarried(FAILED_IN_PRODUCTION)
     recorded = request_of(span) if span.api else body_of_other_sender(span)
+    recorded = {name: value for name, value in recorded.items() if candidate.options.get(name, value) is not None}
     _check_harmless(recorded if span.api else {"tools": span.tools})
     api, notes = candidate.api_for(span.api), []
     if is_same_api := api == span.api and not recorded.get("previous_response_id"):
