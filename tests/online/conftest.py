@@ -101,7 +101,7 @@ def in_process(tmp_path_factory):
 @pytest.fixture
 def live(in_process, service, tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "TICK_SECONDS", 0.05)
-    monkeypatch.setattr(runner.Pace, "working", lambda self: self._turn)
+    monkeypatch.setattr(runner, "REST", 0)
     monkeypatch.setattr(worker, "FIRST_PAUSE_SECONDS", 0.005)
     with ModelServer(judging) as model:
         yield Live(in_process, service, model, tmp_path)

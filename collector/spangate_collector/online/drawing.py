@@ -30,12 +30,18 @@ def changing(database: Database, writer: Writer) -> Iterator[None]:
         yield
 
 
-def stored_verdicts(database: Database, judge: str, starts: dict[str, datetime]) -> dict[str, LiveVerdict]:
-    """By trace id. A late span may have moved a run's start, which its verdict does not follow."""
+def around(starts: dict[str, datetime]) -> tuple[str, Parameters]:
+    """SQL for the verdicts within a day of these runs. A late span may move a run's start, and its verdict stays."""
     near = f"start_time BETWEEN {moment('first')} - INTERVAL 1 DAY AND {moment('last')} + INTERVAL 1 DAY"
-    period = {"first": to_ns(min(starts.values()), 0), "last": to_ns(max(starts.values()), 0)}
+    first, last = to_ns(min(starts.values()), 0), to_ns(max(starts.values()), 0)
+    return near, {"first": first, "last": last, "trace_ids": list(starts)}
+
+
+def stored_verdicts(database: Database, judge: str, starts: dict[str, datetime]) -> dict[str, LiveVerdict]:
+    """By trace id."""
+    near, parameters = around(starts)
     where = f"judge = {{judge:String}} AND {near} AND trace_id IN {TRACES}"
-    found = select_verdicts(database.upkeep, where, period | {"judge": judge, "trace_ids": list(starts)})
+    found = select_verdicts(database.upkeep, where, parameters | {"judge": judge})
     return {one.trace_id: one for one in found}
 
 

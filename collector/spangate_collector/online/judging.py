@@ -41,7 +41,7 @@ class Judging:
     ) -> None:
         database, writer = collector.database, collector.writer
         self._database, self._roster, self._billing = database, collector.roster, collector.feed.settled_us
-        self._quiet_s = quiet_s
+        self._intake, self._quiet_s = collector.intake, quiet_s
         self._judges = {one.name: one for one in judges}
         self._drawing = Drawing(database, writer, judges, quiet_s)
         self.queues = {
@@ -60,6 +60,10 @@ class Judging:
     def is_receiving(self) -> bool:
         """Whether anything has arrived so lately that its run may only now be finishing."""
         return self._roster.may_have_rows_after(self._roster.settled_us() - round((self._quiet_s + 2) * 1e6))
+
+    def accepted(self) -> int:
+        """The spans and log records that this collector has taken."""
+        return sum(self._intake.counts().accepted.values())
 
     def settled_us(self) -> int:
         """Every span up to then is stored, and its repeats are marked, so that a run's cost is right."""

@@ -7,9 +7,9 @@ from datetime import datetime
 from spangate.models import LiveVerdict, Period, Spending, TraceDetail
 from spangate.prices import PriceTable
 from spangate_collector.online import spending
-from spangate_collector.online.drawing import changing, stored_verdicts
+from spangate_collector.online.drawing import around, changing, stored_verdicts
 from spangate_collector.queries.spans import read_traces
-from spangate_collector.queries.values import moment, to_ns
+from spangate_collector.queries.values import TRACES, to_ns
 from spangate_collector.queries.verdicts import add_reasoning, select_verdicts, write_verdicts
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Writer
@@ -44,12 +44,17 @@ class Queue:
     def traces(self, trace_ids: list[str]) -> list[TraceDetail]:
         return read_traces(self._database, trace_ids)
 
-    def bought(self, requests: dict[str, datetime]) -> dict[str, LiveVerdict]:
-        """What was said when these were asked about a run of around the same time. An alias may have moved since."""
-        near = f"start_time BETWEEN {moment('first')} - INTERVAL 1 DAY AND {moment('last')} + INTERVAL 1 DAY"
-        period = {"first": to_ns(min(requests.values()), 0), "last": to_ns(max(requests.values()), 0)}
-        where = f"{near} AND request IN {{requests:Array(String)}} ORDER BY updated_at DESC LIMIT 1 BY request"
-        found = select_verdicts(self._database.upkeep, where, period | {"requests": list(requests)})
+    def bought(self, requests: dict[str, LiveVerdict]) -> dict[str, LiveVerdict]:
+        """What was said to these questions before: about the same run, or paid for about one of around the same time.
+
+        A copy is never copied again, or a common question would keep its first answer after the model had changed.
+        """
+        near, parameters = around({one.trace_id: one.start_time for one in requests.values()})
+        where = f"""
+            {near} AND request IN {{requests:Array(String)}} AND (ifNull(cost_usd, 1) > 0 OR trace_id IN {TRACES})
+            ORDER BY updated_at DESC LIMIT 1 BY request
+        """
+        found = select_verdicts(self._database.upkeep, where, parameters | {"requests": list(requests)})
         add_reasoning(self._database.upkeep, found)
         return {str(one.request): one for one in found}
 

@@ -13,6 +13,8 @@ from spangate_evals.online.store import Pace, Store
 from spangate_evals.online.worker import Worker
 
 TICK_SECONDS = 1.0
+REST = 10
+"""A job that has caught up rests for so many times as long as it worked."""
 
 _IDLE_SECONDS = 10.0
 _RETRY_SECONDS = 2.0
@@ -44,12 +46,14 @@ class Online:
 
         def turn() -> None:
             nonlocal stepped_at, was_receiving
-            has_more, is_receiving = False, self._store.is_receiving
+            has_more, took, is_receiving = False, 0.0, self._store.is_receiving
             if is_receiving or was_receiving or time.monotonic() - stepped_at > _IDLE_SECONDS:
                 with self._pace.working():
+                    began = time.monotonic()
                     has_more = step(self._store.settled_us())
+                    took = time.monotonic() - began
                 stepped_at, was_receiving = time.monotonic(), is_receiving or has_more
-            self._stopped.wait(0 if has_more else TICK_SECONDS)
+            self._stopped.wait(0 if has_more else min(max(TICK_SECONDS, REST * took), _IDLE_SECONDS))
 
         while not self._stopped.wait(0 if self._store.is_leader else TICK_SECONDS):
             self._while_leading(turn)

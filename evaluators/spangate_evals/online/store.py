@@ -14,7 +14,8 @@ TimedCall = tuple[int, int, Call]
 """With its start and its end, in nanoseconds."""
 
 _SHARE = 0.2
-_BURST_SECONDS = 3.0
+_BUSY_RECORDS_A_SECOND = 500
+_BURST_SECONDS = 1.0
 _LONGEST_REST_SECONDS = 10.0
 
 
@@ -24,7 +25,7 @@ class Queue(Protocol):
 
     def waiting(self, most: int) -> list[LiveVerdict]: ...
     def traces(self, trace_ids: list[str]) -> list[TraceDetail]: ...
-    def bought(self, requests: dict[str, datetime]) -> dict[str, LiveVerdict]: ...
+    def bought(self, requests: dict[str, LiveVerdict]) -> dict[str, LiveVerdict]: ...
     def spent_since(self, since: datetime) -> Spending: ...
     def bill(self, calls: Sequence[TimedCall]) -> None: ...
     def settle(self, verdicts: Sequence[LiveVerdict]) -> None: ...
@@ -39,20 +40,22 @@ class Store(Protocol):
     def is_leader(self) -> bool: ...
     @property
     def is_receiving(self) -> bool: ...
+    def accepted(self) -> int: ...
     def settled_us(self) -> int: ...
 
 
 class Pace:
-    """While spans are arriving, all of this work together takes a fifth of one thread's time, after a short burst."""
+    """All of this work takes turns. While ingest is busy it gets a fifth of the time, after a short burst."""
 
     def __init__(self, store: Store, stopped: threading.Event) -> None:
         self._store, self._stopped, self._turn = store, stopped, threading.Lock()
         self._paid_up_at = 0.0
+        self._counted, self._was_busy = (time.monotonic(), store.accepted()), False
 
     @contextmanager
     def working(self) -> Iterator[None]:
         with self._turn:
-            if self._store.is_receiving:
+            if self._is_busy():
                 self._stopped.wait(min(self._paid_up_at - time.monotonic(), _LONGEST_REST_SECONDS))
             began = time.monotonic()
             try:
@@ -61,3 +64,10 @@ class Pace:
                 now = time.monotonic()
                 owed = max(self._paid_up_at, began - _BURST_SECONDS / _SHARE) + (now - began) / _SHARE
                 self._paid_up_at = min(owed, now + _LONGEST_REST_SECONDS)
+
+    def _is_busy(self) -> bool:
+        now, (then, before) = time.monotonic(), self._counted
+        if now - then >= 1:
+            self._counted = now, self._store.accepted()
+            self._was_busy = self._counted[1] - before > _BUSY_RECORDS_A_SECOND * (now - then)
+        return self._was_busy

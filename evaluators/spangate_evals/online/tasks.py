@@ -47,7 +47,7 @@ class Tasks:
                 task.answer = self._unasked(task)
             except Exception as error:  # Anybody may send spans, and one odd run must not hold up the queue.
                 task.answer = Answer(reason="unreadable", is_skipped=True, reasoning=safe(repr(error)))
-        requests = {task.request: task.runs[0].start_time for task in tasks if task.request}
+        requests = {task.request: task.runs[0] for task in tasks if task.request}
         bought = self._queue.bought(requests) if requests else {}
         for task in tasks:
             if self.asker and (said := bought.get(task.request or "")):

@@ -55,7 +55,7 @@ class Worker:
     def turn(self) -> None:
         self._collect()
         is_idle = not (self._ready or self._running)
-        if self._calls or (self._verdicts and (is_idle or time.monotonic() - self._saved_at > _SAVE_SECONDS)):
+        if is_idle or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self._save()
         if time.monotonic() >= self._paused_until:
             if not self._ready and len(self._running) < self._concurrency:
@@ -122,7 +122,7 @@ class Worker:
         self._answered.put((task, answer, began, time.time_ns()))
 
     def _collect(self) -> None:
-        has_work = time.monotonic() >= self._paused_until and (self._fetched or self._ready or self._verdicts)
+        has_work = time.monotonic() >= self._paused_until and (self._fetched or self._ready)
         try:
             task, answer, began, ended = self._answered.get(bool(self._running or not has_work), _TURN_SECONDS)
             while True:
