@@ -17,10 +17,11 @@ format: .venv/dev.installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: .venv/dev.installed  ## Everything in docs/performance.md.
+bench: .venv/dev.installed  ## Everything in docs/performance.md, in about an hour. It installs the peers in .venv/peers.
 	$(BIN)/python -m benchmarks.sdk_overhead
 	$(BIN)/python -m benchmarks.ingest
 	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.operations
 	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.faults

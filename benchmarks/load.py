@@ -3,10 +3,11 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
+from benchmarks.workloads import renewing
 from spangate_collector.store.database import Database
 from spangate_collector.store.location import Folder
 from tests.support import otlp
@@ -21,6 +22,25 @@ def over_http(server):
 def from_senders(senders, send, bodies):
     with ThreadPoolExecutor(senders) as pool:
         list(pool.map(send, bodies))
+
+
+@contextmanager
+def flooding(server):
+    """Eight senders with full batches of new content, as fast as it takes them. Gives a list with an item for each."""
+    renew, post, done, sent = renewing(), over_http(server), threading.Event(), []
+
+    def send():
+        while not done.is_set():
+            sent.append(post(renew()).status_code)
+
+    with ThreadPoolExecutor(8) as pool:
+        senders = [pool.submit(send) for _ in range(8)]
+        try:
+            yield sent
+        finally:
+            done.set()
+    for sender in senders:
+        sender.result()
 
 
 def disk_bytes(folder):

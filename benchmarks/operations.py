@@ -2,13 +2,13 @@
 
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.load import from_senders
 from benchmarks.report import show
 from benchmarks.workloads import BATCH_SPANS, batches, prose
 from spangate_collector.ingest import otlp
-from tests.support.otlp import SECOND, call, export_over_grpc, http, request, span
+from tests.support.otlp import SECOND, call, http, request, span
 from tests.support.processes import Server, eventually, spangate_command
 
 BATCHES = 100
@@ -38,10 +38,6 @@ def main():
         seconds = time.perf_counter() - start
         rows.append((name, f"{seconds:.1f}", spans / seconds if spans else ""))
 
-    def from_eight_senders(send, bodies):
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(send, bodies))
-
     with tempfile.TemporaryDirectory() as folder:
         folder = Path(folder)
         (folder / "prices.yaml").write_text("prices: [{model: '*', discount_percent: 10}]")
@@ -53,20 +49,16 @@ def main():
             headers = {"content-type": media_type}
             return lambda body: http.post(f"{server.url}/v1/traces", content=body, headers=headers).raise_for_status()
 
-        lean = list(batches(BATCHES, now, content=False))
         as_json = [
             otlp.encode(otlp.TRACES.request.FromString(body), otlp.JSON)
             for body in batches(BATCHES, now, content=False)
         ]
         repeated = [openinference(now + number * SECOND) for number in range(BATCHES)]
         with Server(folder / "ingest") as server:
-            timed(
-                "ingest, gRPC, lean", lambda: from_eight_senders(lambda body: export_over_grpc(server.grpc, body), lean)
-            )
-            timed("ingest, JSON, lean", lambda: from_eight_senders(poster(otlp.JSON), as_json))
+            timed("ingest, JSON, lean", lambda: from_senders(8, poster(otlp.JSON), as_json))
             timed(
                 "ingest, OpenInference, every call repeated",
-                lambda: from_eight_senders(poster(otlp.PROTOBUF), repeated),
+                lambda: from_senders(8, poster(otlp.PROTOBUF), repeated),
             )
             usage = server.client.usage
             timed(
@@ -75,7 +67,7 @@ def main():
                 0,
             )
         with Server(folder / "first") as server:
-            from_eight_senders(poster(otlp.PROTOBUF), list(batches(BATCHES, now, content=True)))
+            from_senders(8, poster(otlp.PROTOBUF), list(batches(BATCHES, now, content=True)))
             timed("export, with content", lambda: command("export", folder / "all.jsonl"))
             timed("backup", lambda: command("backup", folder / "all.zip"))
         with Server(folder / "second") as server:

@@ -1,24 +1,21 @@
 """Long loads: `python -m benchmarks.soak [MINUTES] [crowd|flood]`.
 
 `crowd` is 200 senders with 5 spans a request, each sending again as soon as it is answered. `flood` is 8 senders with
-full batches of new content, as fast as the collector takes them, while a person reads the newest traces.
+full batches of new content, as fast as the collector takes them.
 """
 
 import asyncio
-import itertools
 import math
 import os
-import statistics
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.load import Memory, from_senders, over_http
+from benchmarks.load import Memory, flooding
 from benchmarks.report import show
-from benchmarks.workloads import BATCH_SPANS, renewing, trace
+from benchmarks.workloads import BATCH_SPANS, trace
 from spangate_collector.store.database import Database
 from spangate_collector.store.location import Folder
 from tests.support import otlp
@@ -71,34 +68,15 @@ def crowd(seconds):
 
 
 def flood(seconds):
-    renew, waits, sent = renewing(), {"trace list": [], "trace": []}, itertools.count()
-    with tempfile.TemporaryDirectory() as folder, Server(folder) as server, Memory(server) as memory:
-        until, post = time.monotonic() + seconds, over_http(server)
-
-        def send(_):
-            while time.monotonic() < until:
-                post(renew())
-                next(sent)
-
-        def timed(name, path):
-            started = time.perf_counter()
-            found = otlp.http.get(server.url + path).raise_for_status().json()
-            waits[name].append(time.perf_counter() - started)
-            return found
-
-        post(renew())
-        (senders := threading.Thread(target=from_senders, args=(8, send, range(8)))).start()
-        while senders.is_alive():
-            timed("trace", f"/api/traces/{timed('trace list', '/api/traces')['traces'][-1]['trace_id']}")
-            senders.join(2)
-        spans = (next(sent) + 1) * BATCH_SPANS
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        with flooding(server) as sent, Memory(server) as memory:
+            time.sleep(seconds)
+        spans = len(sent) * BATCH_SPANS
         assert server.client.usage().totals.spans == spans
     fifth = len(memory.samples) // 5
     peaks = [max(memory.samples[start * fifth : (start + 1) * fifth]) for start in range(5)]
     title = f"{spans:,} spans with content in {seconds:.0f} s, {spans / seconds:,.0f} a second"
     show(f"{title}: peak MB in each fifth", "12345", [peaks])
-    rows = [(name, statistics.median(own) * 1000, percentile(own, 0.95) * 1000) for name, own in waits.items()]
-    show("Reading meanwhile, ms", ("", "median", "p95"), rows)
 
 
 if __name__ == "__main__":

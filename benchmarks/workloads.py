@@ -36,6 +36,7 @@ def trace(start, *, content):
     labels = {
         "gen_ai.conversation.id": f"session-{_draw.getrandbits(40):x}",
         "user.id": f"user-{_draw.randrange(9999)}",
+        "spangate.variant": _draw.choice(("control", "candidate")),
     }
     agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "support"}
     spans = [otlp.span("invoke_agent support", agent | labels, start=start, seconds=8)]
@@ -76,12 +77,15 @@ def trace(start, *, content):
             }
             tool["gen_ai.tool.call.id"] = f"toolu_{_draw.getrandbits(64):x}"
             moment += int(seconds * otlp.SECOND)
-            spans.append(otlp.span("execute_tool lookup", tool | labels, parent=spans[0], start=moment, seconds=0.1))
+            timing = {"start": moment, "seconds": _draw.uniform(0.05, 0.2)}
+            spans.append(otlp.span("execute_tool lookup", tool | labels, parent=spans[0], **timing))
+            if _draw.random() < 0.005:
+                spans[-1].status.code = 2
     return spans
 
 
-def batches(count, first_start, *, content):
-    starts = itertools.count(first_start, 10**7)
+def batches(count, first_start, *, content, gap_ns=10**7):
+    starts = itertools.count(first_start, gap_ns)
     for _ in range(count):
         spans = [span for _ in range(BATCH_SPANS // 8) for span in trace(next(starts), content=content)]
         yield otlp.request("support", *spans).SerializeToString()

@@ -1,4 +1,4 @@
-"""Decoding requests on every core. One interpreter uses only one, so under load large requests go to other processes."""
+"""Decoding on every core. One interpreter uses only one, so under load large requests go to other processes."""
 
 import gc
 import multiprocessing

@@ -4,7 +4,7 @@ from spangate.messages import added_messages
 from spangate.models import Message, Run, Session, Span
 from spangate_collector.queries.spans import read_last_calls
 from spangate_collector.queries.summaries import add_previews, locate, read_summaries
-from spangate_collector.queries.usage import COUNTS, TOTALS, totals_of
+from spangate_collector.queries.usage import FIGURES, TOTALS, totals_of
 from spangate_collector.queries.values import from_cursor, moment, to_cursor
 from spangate_collector.store.database import Database
 
@@ -17,8 +17,8 @@ SELECT toUnixTimestamp64Nano(min(start_time)) AS start_ns, toUnixTimestamp64Nano
 FROM spans WHERE {_IN_SESSION} GROUP BY trace_id ORDER BY start_ns, id
 """
 _TOTALS = f"""
-WITH {COUNTS}
-SELECT {TOTALS} FROM figures WHERE {_IN_SESSION} AND start_time BETWEEN {moment("first")} AND {moment("last")}
+WITH {FIGURES}
+SELECT {TOTALS} FROM spans FINAL WHERE {_IN_SESSION} AND start_time BETWEEN {moment("first")} AND {moment("last")}
 """
 
 

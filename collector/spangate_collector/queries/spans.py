@@ -13,6 +13,7 @@ from spangate_collector.ingest.values import attributes_of
 from spangate_collector.queries.contents import content_of, read_contents
 from spangate_collector.queries.events import content_keys, events_of
 from spangate_collector.queries.summaries import IN_TRACES, add_previews, locate, read_summaries
+from spangate_collector.queries.usage import FIGURES
 from spangate_collector.queries.values import from_ns, is_id, moment, text, texts
 from spangate_collector.store.database import Database
 
@@ -33,7 +34,7 @@ STAMPS = {
     "index": "index_stamp",
     "release": "release",
 }
-_FIGURES = f"""
+_COLUMNS = f"""
     toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
     tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *STAMPS.values()))}
 """
@@ -86,7 +87,8 @@ def read_span(database: Database, trace_id: str, span_id: str) -> Span | None:
 def read_last_calls(database: Database, located: dict[str, Any]) -> list[Span]:
     """The last call that each agent in these traces made to a chat model."""
     sql = f"""
-        SELECT {_FIGURES}, {_CONTENT} FROM figures
+        WITH {FIGURES}
+        SELECT {_COLUMNS}, {_CONTENT} FROM spans FINAL
         WHERE {IN_TRACES} AND kind = 'model' AND operation != 'embeddings'
         ORDER BY start_time DESC LIMIT 1 BY trace_id, agent
     """
@@ -97,7 +99,8 @@ def _rows(
     database: Database, condition: str, parameters: dict[str, Any], *, content: bool = True, limit: int | None = None
 ) -> list[dict[str, Any]]:
     sql = f"""
-        SELECT {_FIGURES} {f", {_CONTENT}" if content else ""} FROM figures WHERE {IN_TRACES} {condition}
+        WITH {FIGURES}
+        SELECT {_COLUMNS} {f", {_CONTENT}" if content else ""} FROM spans FINAL WHERE {IN_TRACES} {condition}
         ORDER BY start_time, duration_ns DESC, span_id {f"LIMIT {limit}" if limit else ""}
     """
     return database.rows(sql, parameters)

@@ -6,7 +6,7 @@ from spangate.finish import Finish
 from spangate.messages import preview
 from spangate.models import Trace
 from spangate_collector.queries.contents import read_contents
-from spangate_collector.queries.usage import COUNTS, TOTALS, totals_of
+from spangate_collector.queries.usage import FIGURES, TOTALS, totals_of
 from spangate_collector.queries.values import TRACES, Position, from_ns, moment, text, texts
 from spangate_collector.store.columns import ContentKey
 from spangate_collector.store.database import Database
@@ -29,7 +29,7 @@ WITH (parent_span_id != '', start_time, -toInt64(duration_ns)) AS rank,
     toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) AS own_end_ns,
     content_hashes[arrayLastIndex(field -> field IN ('input', 'arguments'), content_fields)] AS given,
     content_hashes[arrayLastIndex(field -> field IN ('output', 'result'), content_fields)] AS made,
-    toFixedString('', 16) AS nothing, {COUNTS}
+    toFixedString('', 16) AS nothing, {FIGURES}
 SELECT
     trace_id,
     toUnixTimestamp64Nano(min(start_time)) AS start_ns,
@@ -44,7 +44,7 @@ SELECT
     arraySort(groupUniqArrayIf(32)(model, kind = 'model' AND model != '')) AS models,
     {", ".join(f"countIf(finish = '{finish}' AND NOT repeat) AS {finish}" for finish in _PROBLEMS)},
     {TOTALS}
-FROM figures WHERE {IN_TRACES} GROUP BY trace_id
+FROM spans FINAL WHERE {IN_TRACES} GROUP BY trace_id
 """
 
 

@@ -17,8 +17,8 @@ TOTALS = f"""
     sum(priced) AS total_priced, toString(sum(picodollars)) AS total_picodollars,
     {", ".join(f"sum(billed_{name}) AS total_{name}" for name in _TOKENS)}
 """
-COUNTS = with_fragments("$counts")
-"""What `TOTALS` needs in its `WITH`, to read from `figures`."""
+FIGURES = with_fragments("$billing, $counts")
+"""In a `WITH`, gives `spans FINAL` what `figures` has and `TOTALS` needs. It is planned faster than the view."""
 
 _SCOPE = "WITH {since:Int64} AS since_ns, {until:Int64} AS until_ns, {grain:String} AS wanted_grain"
 _FACTS = with_fragments(
