@@ -26,7 +26,7 @@ from spangate.launches import (
 from spangate_evals.launches.experiment import compare_experiment
 from spangate_evals.launches.shadow import compare_launch
 from spangate_evals.launches.units import by_unit
-from spangate_evals.stats.anytime import Bounded, Look, lowest_sum
+from spangate_evals.stats.anytime import Bounded, Look, highest_sum, lowest_sum
 from spangate_evals.stats.rates import wilson
 
 LAUNCH = Launch(id="0" * 16, service="simulated", kind="model", candidate="simulated")
@@ -87,7 +87,7 @@ def running_sums(units: np.ndarray, values: np.ndarray, *, totals: bool = False)
 def near_looks(
     traffic: Traffic, units: np.ndarray, values: np.ndarray, arms: np.ndarray, spacing: float
 ) -> Iterator[int]:
-    """The looks at which a z statistic is near its threshold, less those where a rate's own limit is still past 0."""
+    """The looks at which a z statistic is near its threshold, less those where a rate's interval finds nothing."""
     if traffic.weight is None:
         seen, alphas = values[:, 1] - values[:, 0], [0.0125, 0.0125] if traffic.has_judge else [0.025, 1e-99]
         groups = [(1, np.ones(len(units), bool), -1)]
@@ -106,7 +106,8 @@ def near_looks(
         for sign, rows, low in groups:
             sample = Bounded.of(by_unit(units[:runs][rows[:runs]].tolist(), seen[:runs][rows[:runs], column]), low, 1)
             samples.append(sample if sign * z[runs - 1, column] > 0 else sample.negated())
-        return lowest_sum(samples, Look(runs, alphas[column])) > -1e-3
+        look = Look(runs, alphas[column])
+        return lowest_sum(samples, look) > -1e-5 and highest_sum(samples, look) > LAUNCH.margins.quality - 1e-5
 
     last = 0
     for at in np.flatnonzero(is_near.any(1)).tolist():

@@ -74,7 +74,7 @@ def test_a_worker_needs_no_admin_token(guarded, service):
 
 def shadowed(local, launch, name, start):
     labels = {"user.id": name, "gen_ai.conversation.id": name}
-    run = call(labels, ask=f"{name} asked", start=int(start.timestamp()) * 10**9)
+    run = call(labels | assigned("x", "a", 1), ask=f"{name} asked", start=int(start.timestamp()) * 10**9)
     shadow, grading = (
         call(marks_of(launch, run.trace_id.hex(), source), ask=f"{name} {source}") for source in ("shadow", "grading")
     )
@@ -104,6 +104,7 @@ def test_erasure_and_retention_reach_pairs_and_shadows(local):
     apply_retention(local.database, Retention(content_days=7))
     (read,) = local.queries.launches.one(launch.id, PairQuery(trace_id=kept.trace_id)).pairs
     assert read == kept.model_copy(update={"detail": None, "preferred": "tie"})
+    assert len(local.queries.launches.experiment(ExperimentQuery(name="x")).runs) == 1
     apply_retention(local.database, Retention(days=7))
     assert local.queries.launches.all(Period()).launches == []
 
@@ -171,7 +172,6 @@ def test_grafanas_user_can_run_the_dashboard_and_reads_no_content(tmp_path):
         shadowed(local, launch, "ann", START)
         pairs = [pair_of(1, "diverged", reason="refund"), pair_of(2, candidate=side(matched_cost_usd=0.002))]
         client_of(local).post("/v1/logs", content=pair_events(launch, pairs), headers=PROTOBUF)
-        post(local, call(assigned("x", "a", 1)))
         (tally,) = local.queries.launches.all(Period()).launches
     dashboard, now = launches_dashboard("http://pages"), int(time.time())
     variables = grafana.defaults_of(dashboard) | {"service": [b"shop".hex().upper()]}

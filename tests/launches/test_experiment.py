@@ -4,18 +4,30 @@ import json
 import random
 
 import pytest
+from click.testing import CliRunner
 
 import spangate
 from spangate.launches import Design, ExperimentDetail, LaunchStore, RunVerdict
+from spangate.models import Licences, LicenceStatus, LiveJudge
+from spangate_cli import main
 from spangate_evals.errors import EvalError
+from spangate_evals.judges.calibration import calibrate
+from spangate_evals.judges.findings import Rated
+from spangate_evals.judges.licence import licence_json, licence_of
 from spangate_evals.launches.experiment import compare_experiment
 from spangate_evals.launches.feedback import Warrant
+from spangate_evals.launches.warrants import warrants_of
+from spangate_evals.online import reading_config
+from spangate_evals.online.settings import online_judge
 from spangate_evals.reports.document import as_json, as_text
 from spangate_evals.reports.launch import experiment_blocks
 from tests.support.launches import axes_of, launch_of, pair_of, run_of
-from tests.support.processes import spangate_command
 
 HALVES = {"old": 0.5, "new": 0.5}
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 def report(runs, *weights, **options):
@@ -120,6 +132,19 @@ def test_a_judge_needs_its_standing_and_suspicious_runs_do_not_drag_its_rate():
         assert "judge kind" not in axes_of(report(runs, warrants=warrants).comparisons[0])
 
 
+def test_a_live_licence_holds_only_for_its_model_and_between_sides_of_one_vendor(tmp_path):
+    with reading_config(tmp_path):
+        live = online_judge({"name": "kind", "judge": {"rubric": "completeness", "model": "claude-haiku-4-5"}})
+    found = calibrate([Rated({"ann": n % 2 == 0}, n % 2 == 0) for n in range(200)], provenance="independent")
+    licence = json.loads(licence_json(licence_of(live.judge, found, resolved_model="claude-haiku-4-5", labels="")))
+    status = LicenceStatus(judge="kind", licensed=True, objection=None, simulated=False, licence=licence)
+    described = LiveJudge.model_validate_json(live.described().model_dump_json())
+    objection = warrants_of([described], Licences(licences=[status]))["kind"].objection
+    assert objection(["claude-haiku-4-5"], (["gpt-5"], ["gpt-5-mini"])) is None
+    assert "only one side" in objection(["claude-haiku-4-5"], (["gpt-5"], ["claude-opus-5"]))
+    assert "lapsed" in objection(["claude-haiku-5"], (["gpt-5"], ["gpt-5-mini"]))
+
+
 def test_from_assign_to_the_command(stored, service):
     name = f'{service} "a","b" \\ é'
     for user in range(120):
@@ -127,19 +152,19 @@ def test_from_assign_to_the_command(stored, service):
         with spangate.agent("support"):
             spangate.feedback("success", variant == "old")
     assert spangate.flush(30)
-    done = spangate_command("experiment", name, "--json", "--url", stored.api.url)
+    done = command("experiment", name, "--json", "--url", stored.api.url)
     found = json.loads(done.stdout)
-    assert (done.returncode, found["verdict"], found["runs"], found["units"]) == (1, "worse", 120, 60)
-    listed = spangate_command("experiment", "--service", service, "--url", stored.api.url)
+    assert (done.exit_code, found["verdict"], found["runs"], found["units"]) == (1, "worse", 120, 60)
+    listed = command("experiment", "--service", service, "--url", stored.api.url)
     assert 'n"ew, old' in listed.stdout
-    mistaken = spangate_command("experiment", name[:-1], "--service", service, "--url", stored.api.url)
-    assert (mistaken.returncode, "did you mean" in mistaken.stderr) == (2, True)
+    mistaken = command("experiment", name[:-1], "--service", service, "--url", stored.api.url)
+    assert (mistaken.exit_code, "did you mean" in mistaken.stderr) == (2, True)
 
 
 def test_the_launch_command_reports_again_with_other_margins(api, service):
     launch = launch_of(service)
     LaunchStore(api).save(launch, map(pair_of, range(60)))
     wide = ("--quality-margin", 0.2, "--cost-margin", 0.2, "--time-margin", 0.2)
-    done = spangate_command("launch", launch.id, *wide, "--url", api.url)
-    assert (done.returncode, "spangate: equivalent" in done.stdout) == (0, True)
-    assert spangate_command("launch", launch.id, "--cost-margin", "nan", "--url", api.url).returncode == 2
+    done = command("launch", launch.id, *wide, "--url", api.url)
+    assert (done.exit_code, "spangate: equivalent" in done.stdout) == (0, True)
+    assert command("launch", launch.id, "--cost-margin", "nan", "--url", api.url).exit_code == 2

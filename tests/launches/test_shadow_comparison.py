@@ -92,6 +92,16 @@ def test_a_crash_is_a_failure_and_never_a_saving():
     assert (found.verdict, axes_of(found)["pass rate"].change, axes_of(found)["error rate"].change) == ("worse", -1, 1)
 
 
+def test_an_agent_that_crashes_as_often_as_production_is_no_worse():
+    def pair(n):
+        crashed, tie = side(cost_usd=0, model_s=0, errored=True), Judged(judge="j", orders=("tie", "tie"))
+        if n % 12 == 0:
+            return pair_of(n, "failed", side(), crashed)
+        return pair_of(n, production=crashed) if n % 12 == 1 else pair_of(n, judged=tie)
+
+    assert {axis.change for axis in report(map(pair, range(120))).axes} == {0}
+
+
 @pytest.mark.parametrize(("status", "said"), [("missing", "outage"), ("skipped", "every run was skipped")])
 def test_too_little_to_compare_is_refused(status, said):
     found = report(pair_of(n, status) for n in range(5))

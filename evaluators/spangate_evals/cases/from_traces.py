@@ -13,8 +13,6 @@ from spangate_evals.outcome import Outcome, Search, Status, ToolUse, merged, squ
 Fields = dict[str, Any]
 """A case as a suite's file spells it."""
 
-_DOWN = frozenset(("down", "thumbs_down", "thumbs-down", "negative", "bad", "no", "dislike", "\N{THUMBS DOWN SIGN}"))
-
 
 def outcome_of(trace: TraceDetail) -> Outcome:
     """For graders on stored runs. Fetch the trace with its content."""
@@ -91,7 +89,7 @@ def problems_of(trace: TraceDetail) -> list[str]:
         "failed": _top(trace).finish == "error" or bool(success and success.value is not None and success.value < 0.5),
         "truncated": "truncated" in trace.problems,
         "thumbs-down": any(
-            (one.label or "").lower() in _DOWN
+            (one.label or "").lower() in score_names.THUMBS_DOWN
             or (one.value is not None and (one.value > 0) == ("down" in one.name.lower()))
             for one in thumbs
         ),

@@ -26,6 +26,8 @@ class Warrant(NamedTuple):
     binding: str
     objection: Callable[[Collection[str], tuple[Collection[str], Collection[str]]], str | None]
     """From `standing_of`, given the models that judged and those that wrote each side."""
+    is_simulated: bool = False
+    """Its licence rests on simulated labels, as only the demo's may."""
 
 
 def groups_of(sides: Sides, value: Callable[[AssignedRun], float | None]) -> Groups | None:
@@ -79,7 +81,7 @@ def _judged(sides: Sides, warrants: Mapping[str, Warrant], notes: list[str]) -> 
         if objection:
             notes.append(f"A judge is left out: {objection}.")
         elif groups := groups_of(sides, lambda run, passes=passes: passes.get(run.trace_id)):  # type: ignore[misc]
-            yield f"judge {name}", groups
+            yield f"judge {name}" + " (simulated licence)" * bool(warrant and warrant.is_simulated), groups
 
 
 def _objection(name: str, warrant: Warrant | None, verdicts: Mapping[str, RunVerdict], sides: Sides) -> str | None:

@@ -11,7 +11,7 @@ from spangate_evals.judges.standing import LEAST_LABELS
 from spangate_evals.launches.deciding import QUALITY_ALPHA, Measure
 from spangate_evals.launches.findings import Role
 from spangate_evals.launches.paired import Rated, rate
-from spangate_evals.launches.review import STOPPED, draw, passed
+from spangate_evals.launches.review import STOPPED, draw, is_askable, passed
 from spangate_evals.policy import MAX_MISSING
 
 _PEOPLE_ALPHA = 0.01
@@ -51,6 +51,7 @@ def _passes(pairs: Sequence[Pair], grade: Callable[[Side], bool | None]) -> list
     rows = []
     for pair in pairs:
         before, after = grade(pair.production), pair.status != "failed" and grade(pair.candidate)
+        before = before and not pair.production.errored
         if before is not None and (after is not None or pair.status in STOPPED):
             rows.append(Rated(pair.unit, before, None if pair.status in STOPPED else after))
     return rows
@@ -66,7 +67,7 @@ def _graded(launch: Launch, pairs: Sequence[Pair], found: Quality) -> list[Rated
 
 
 def _judged(launch: Launch, pairs: Sequence[Pair], found: Quality) -> list[Rated]:
-    asked = [(pair, pair.judged) for pair in pairs if pair.judged and pair.status == "completed"]
+    asked = [(pair, pair.judged) for pair in pairs if pair.judged and is_askable(pair)]
     if not asked:
         return []
     latest = max(asked, key=lambda one: one[0].finished_at)[1]
@@ -89,14 +90,14 @@ def _judged(launch: Launch, pairs: Sequence[Pair], found: Quality) -> list[Rated
 
 
 def _preferred(launch: Launch, pairs: Sequence[Pair], winner_of: Callable[[Pair], Winner | None]) -> list[Rated]:
-    """Nobody is asked about a run that did not finish, so the same share of those is drawn to go with the rest."""
-    completed = [(pair, winner_of(pair)) for pair in pairs if pair.status == "completed"]
-    rows = [Rated(pair.unit, won == "production", won == "candidate") for pair, won in completed if won]
-    share = len(rows) / len(completed) if rows else 0
+    """Nobody is asked where a side did not finish, so the same share of those pairs is drawn to go with the rest."""
+    askable = [(pair, winner_of(pair)) for pair in pairs if is_askable(pair)]
+    rows = [Rated(pair.unit, won == "production", won == "candidate") for pair, won in askable if won]
+    share = len(rows) / len(askable) if rows else 0
     for pair in pairs:
-        if pair.status != "completed" and draw(launch, pair) < share:
-            lost = Rated(pair.unit, not pair.production.errored, False)
-            rows.append(Rated(pair.unit, None, None) if pair.status in STOPPED else lost)
+        if not is_askable(pair) and draw(launch, pair) < share:
+            old, new = not pair.production.errored, pair.status == "completed"
+            rows.append(Rated(pair.unit, None, None) if pair.status in STOPPED else Rated(pair.unit, old, new))
     return rows
 
 

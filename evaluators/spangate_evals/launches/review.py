@@ -16,6 +16,11 @@ def passed(side: Side) -> bool | None:
     return False if False in grades else True if grades == {True} else None
 
 
+def is_askable(pair: Pair) -> bool:
+    """Both sides answered, so a judge or a person can say which did better."""
+    return pair.status == "completed" and not pair.production.errored
+
+
 def differences(pair: Pair) -> list[tuple[float, str]]:
     """How the sides differ, each with a weight, the heaviest first."""
     old, new, found = pair.production, pair.candidate, []
@@ -70,5 +75,5 @@ def fingerprint(pair: Pair) -> str:
 
 
 def blind_queue(launch: Launch, pairs: Sequence[Pair]) -> list[Pair]:
-    waiting = [pair for pair in pairs if pair.status == "completed" and pair.candidate.trace_id and not pair.preferred]
+    waiting = [pair for pair in pairs if is_askable(pair) and pair.candidate.trace_id and not pair.preferred]
     return sorted(waiting, key=lambda pair: draw(launch, pair))

@@ -94,7 +94,8 @@ def _spending(pairs: Sequence[Pair], margins: Margins, refusals: list[str], note
             if before is not None and (after is not None or pair.status != "completed")
         ]
 
-    measures = []
+    # What a crashed run would have spent is unknown, on production's side too.
+    pairs, measures = [pair for pair in pairs if not pair.production.errored], []
     costs = rows((pair.production.cost_usd, matched_cost(pair.candidate)) for pair in pairs)
     priced = sum(pair.production.cost_usd is not None for pair in pairs)
     if not any(row.production for row in costs) and priced == len(costs):
@@ -108,6 +109,8 @@ def _spending(pairs: Sequence[Pair], margins: Margins, refusals: list[str], note
             measured = rows((pair.production.cost_usd, pair.candidate.cost_usd) for pair in pairs)
             measures.append(paired.cost("cost as measured", "description", measured, margins.cost))
             notes.append("Cost is at production's cache hit rate, since a shadow's own cache is colder.")
+        else:
+            notes.append("Cost is as measured, and a shadow may find the prompt cache colder than production does.")
     times = rows((pair.production.model_s, pair.candidate.model_s) for pair in pairs)
     if any(row.production for row in times):
         measures.append(paired.model_time(times, margins.time))

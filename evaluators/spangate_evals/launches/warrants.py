@@ -15,9 +15,9 @@ from spangate_evals.launches.feedback import Warrant
 def warrants_of(judges: Iterable[LiveJudge], licences: Licences) -> dict[str, Warrant]:
     statuses = {one.judge: one for one in licences.licences}
     return {
-        judge.name: Warrant(judge.binding, functools.partial(_objection, judge, statuses[judge.name]))
+        judge.name: Warrant(judge.binding, functools.partial(_objection, judge, status), status.simulated)
         for judge in judges
-        if judge.kind == "model" and judge.name in statuses
+        if judge.kind == "model" and (status := statuses.get(judge.name))
     }
 
 

@@ -78,7 +78,7 @@ def launch_blocks(report: ShadowReport, collector: str | None = None) -> list[Bl
 def experiment_blocks(report: ExperimentReport, collector: str | None = None) -> list[Block]:
     arms = [
         [
-            f"{arm.variant} (control)" if arm.variant == report.control else arm.variant,
+            f"{arm.variant} (control)" if arm.variant == report.control != "control" else arm.variant,
             percent(arm.weight),
             percent(arm.units / max(report.units, 1)),
             f"{arm.units:,}",

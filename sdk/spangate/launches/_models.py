@@ -41,7 +41,7 @@ class Launch(Model):
     settings: dict[Text, Text] = Field(default_factory=dict, max_length=20)
     """Whatever else tells this candidate from another, such as its effort."""
     margins: Margins = Field(default_factory=Margins)
-    objections: list[Text] = Field(default_factory=list, max_length=20)
+    objections: list[str] = Field(default_factory=list)
     """Why no decision may rest on its graders."""
 
 
