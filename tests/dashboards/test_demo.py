@@ -4,8 +4,6 @@ import json
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -14,13 +12,13 @@ import jsonschema
 import pytest
 from playwright.sync_api import expect
 
-from spangate.models import CallMetrics, LatencyMetrics, RunMetrics, ToolMetrics
+from spangate.models import CallMetrics, LatencyMetrics, RunMetrics, SignalMetrics, ToolMetrics
 from spangate_dashboards.boards import BOARDS
 from spangate_dashboards.grafana.dashboards import panels_of
 from spangate_dashboards.grafana.sql import heading_of
 from tests.support import grafana, otlp
 from tests.support.data import DATA, needs_data
-from tests.support.processes import ROOT, Server, eventually, spangate_command
+from tests.support.processes import Server, eventually, spangate_command
 
 DEMO = "refund-support-simulated"
 ODD = "o'dd\\') OR 1=1 --\\ <img src=x onerror=alert(1)> \"${model:csv}\", $__toTime"
@@ -34,7 +32,10 @@ def demo(tmp_path_factory):
     """With a service of an odd name beside the example."""
     folder, since = tmp_path_factory.mktemp("demo"), int(time.time())
     with Server(folder / "store", command="demo") as server:
-        server.traces, server.totals = server.client.traces().traces, server.client.usage(group_by="release")
+        server.traces, server.totals = (
+            server.client.traces(source="production", limit=1000).traces,
+            server.client.usage(group_by="release"),
+        )
         failure = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": ODD}
         for release in ("1", ODD):
             calls = [
@@ -42,8 +43,9 @@ def demo(tmp_path_factory):
             ]
             tools = [otlp.span("tool", failure, status={"code": 2}) for _ in range(30)]
             otlp.send(server.url, ODD, *calls, *tools, release=release)
-        score = {"gen_ai.evaluation.name": "success", "gen_ai.evaluation.score.value": 1.0}
-        otlp.send_logs(server.url, ODD, otlp.event("gen_ai.evaluation.result", calls[0], score))
+        for name in ("success", "thumbs", "escalated", "review_cost_usd"):
+            score = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": 1.0}
+            otlp.send_logs(server.url, ODD, otlp.event("gen_ai.evaluation.result", calls[0], score))
         eventually(lambda: server.client.run_metrics(service=ODD).total.runs == 120)
         server.folder, server.since, server.until = folder, since, int(time.time()) + 5
         yield server
@@ -72,12 +74,7 @@ def store(demo):
     with Server(copy) as server:
         assert spangate_command("restore", demo.folder / "backup.zip", "--url", server.url).returncode == 0
         eventually(lambda: server.client.run_metrics(service=ODD).total.runs == 120)
-    command = [sys.executable, "-m", "tests.support.reader", copy]
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-
-        def ask(sql):
-            print(json.dumps(sql), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+    with grafana.reader(copy) as ask:
 
         def rows(sql, variables=None):
             answer = ask(grafana.expand(sql, demo.since, demo.until, STEP, variables))
@@ -85,7 +82,6 @@ def store(demo):
             return answer["data"]
 
         yield SimpleNamespace(ask=ask, rows=rows)
-        process.stdin.close()
     shutil.rmtree(copy)
 
 
@@ -119,12 +115,28 @@ def test_what_changed_has_the_diff_and_the_metrics_on_both_sides(page):
 @pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.name)
 def test_each_built_in_dashboard_draws_its_charts(page, board):
     page.goto(f"/dashboards/{board.name}?by=service")
-    charts = sum(panel.form in ("lines", "bars") for panel in board.panels)
+    charts = sum(panel.form in ("lines", "bars") for panel in board.panels) + board.has_outcomes
     expect(page.locator(".chart .cartesianlayer")).to_have_count(charts)
     expect(page.locator(".chart").first.locator(".shapelayer path")).to_have_count(3)
     expect(page.locator(".legendtext", has_text=ODD).first).to_be_attached()
     page.get_by_label("Service", exact=True).select_option(ODD)
-    expect(page.locator("tbody").first).not_to_contain_text(DEMO)
+    expect(page.locator("tbody").last).not_to_contain_text(DEMO)
+
+
+def test_all_that_rests_on_simulated_labels_says_so(page, demo):
+    found = demo.client.outcomes(score="helpful")
+    assert {one.provenance for one in demo.client.labels("helpful").labels} == {"simulated"}
+    assert (found.total.basis, found.total.simulated, demo.client.licences().licences[0].simulated) == (
+        "corrected",
+        True,
+        True,
+    )
+    assert all(one.simulated for one in (*found.groups, *found.series) if one.rate is not None)
+    for path in ("dashboards/quality", f"frontier?score=helpful&service={DEMO}", "label", "judges/helpful"):
+        page.goto(f"/{path}")
+        expect(page.locator("main")).to_contain_text("simulated labels")
+    page.goto("/dashboards/overview?score=helpful")
+    expect(page.locator(".stats-panel")).not_to_contain_text("Success")
 
 
 def test_success_is_shown_only_where_runs_are_scored(page, demo):
@@ -151,6 +163,7 @@ def from_the_api(demo, panel, by, service):
         RunMetrics: demo.client.run_metrics,
         CallMetrics: demo.client.call_metrics,
         LatencyMetrics: demo.client.latency_metrics,
+        SignalMetrics: demo.client.signal_metrics,
         ToolMetrics: demo.client.tool_metrics,
     }[panel.points]
     since, until = (datetime.fromtimestamp(seconds, UTC) for seconds in (demo.since, demo.until))
@@ -174,7 +187,9 @@ def test_every_panel_agrees_with_the_api(demo, store, files, board, service):
     assert (options["service"].keys(), ODD in options["variant"]) == ({DEMO, ODD}, True)
     if service:
         variables |= {"service": [options["service"][ODD]], "variant": ["*"], "by": [board.splits[-1]]}
-    for panel, shown in zip(panels_of(board), dashboard["panels"], strict=False):
+    # Outcomes are not in a backup, so the labelling test has them.
+    panels = [one for one in dashboard["panels"] if "outcome_metrics" not in one["targets"][0]["rawSql"]]
+    for panel, shown in zip(panels_of(board), panels, strict=False):
         expected = from_the_api(demo, panel, variables["by"][0], service)
         rows = store.rows(shown["targets"][0]["rawSql"], variables)
         assert len(rows) == len(expected) > 0, panel.title
@@ -190,7 +205,7 @@ def test_every_panel_agrees_with_the_api(demo, store, files, board, service):
                     assert bool(row[heading_of(figure, panel)]) == bool(value)
                 else:
                     assert row[heading_of(figure, panel)] == pytest.approx(value), (panel.title, figure.label)
-    for shown in dashboard["panels"][len(panels_of(board)) :]:
+    for shown in panels[len(panels_of(board)) :]:
         firing = demo.client.alerts(service=service, state="firing").alerts
         assert [row["Alert"] for row in store.rows(shown["targets"][0]["rawSql"], variables)] == [
             one.id for one in firing
@@ -210,12 +225,14 @@ def test_every_rule_agrees_with_the_api(demo, store, files):
         for rule in group["rules"]
     }
     calls = [one for one in demo.client.call_metrics(by="service").groups if one.calls >= 50]
-    assert ODD in [one.key for one in calls]
+    tools = [one for one in demo.client.tool_metrics(by="service").groups if one.calls >= 50]
+    assert ODD in {one.key for one in calls} & {one.key for one in tools}
     assert found == {
         "Truncation rate": {one.key: pytest.approx(one.truncation_rate) for one in calls},
         "Refusal rate": {one.key: pytest.approx(one.refusal_rate) for one in calls},
-        "Tool error rate": {ODD: demo.client.tool_metrics(service=ODD).total.error_rate},
+        "Tool error rate": {one.key: pytest.approx(one.error_rate) for one in tools},
         "Cache break": {DEMO: len(demo.client.alerts(state="firing").alerts)},
+        "Quality drop": {},
         "Collector rule": {},
     }
 

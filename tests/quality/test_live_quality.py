@@ -31,6 +31,7 @@ from spangate_collector.store.location import Folder
 from spangate_collector.transfer import backup
 from spangate_collector.upkeep.erasure import erase
 from spangate_collector.upkeep.retention import apply_retention
+from spangate_dashboards.grafana import outcomes as panels
 from spangate_evals import EvalError, Judge, Rated, calibrate, licence_of
 from spangate_evals.alerts.quality import drops
 from spangate_evals.alerts.settings import QualityRule
@@ -45,7 +46,7 @@ from spangate_evals.quality.papers import keep, status_of
 from spangate_evals.quality.progress import progress_of
 from spangate_evals.quality.queues import answer, next_item
 from spangate_evals.quality.simulated import simulate_labels
-from tests.support import local, otlp
+from tests.support import grafana, local, otlp
 
 pytestmark = pytest.mark.xdist_group("live-quality")
 
@@ -114,12 +115,13 @@ class Live:
         self.quality = replace(self.quality, judges={self.name: self.judge})
 
     def published(self):
-        sql = "SELECT rate FROM outcome_metrics WHERE score = {name:String} AND level = 3 AND service = ''"
-        return [row["rate"] for row in self.collector.database.rows(sql, {"name": self.name})]
+        chosen = {"period": ["24h"], "outcome": [self.name.encode().hex().upper()], "service": "*", "variant": "*"}
+        return self.collector.database.rows(grafana.expand(panels.table({"rate": "rate"}), 0, 0, 0, chosen))
 
 
 @pytest.fixture
-def live(here, service):
+def live(here, service, monkeypatch):
+    monkeypatch.setattr("spangate_evals.quality.publisher.PERIODS", {"24h": (24 * HOUR, 7200)})
     return Live(here, service)
 
 
@@ -242,13 +244,14 @@ def test_simulated_labels_count_only_in_the_demo_and_are_marked_there(live):
     simulate_labels(live.quality, live.name, bool, 0)
     status, total = status_of(live.quality, live.name), live.outcomes().total
     assert (status.licensed, status.simulated, total.basis, total.simulated) == (True, True, "corrected", True)
+    Publisher(live.quality, lambda: True).tick()
+    assert {row["Basis"] for row in live.published()} == {b"corrected, simulated labels"}
     live.quality = real
     assert "its labels were simulated" in live.outcomes().total.refusal
     assert live.calibrate().calibration["verdict"] == "refused"
 
 
-def test_grafana_loses_its_figures_with_the_licence_or_the_judge(live, monkeypatch):
-    monkeypatch.setattr("spangate_evals.quality.publisher.PERIODS", {"24h": (24 * HOUR, 7200)})
+def test_grafana_loses_its_figures_with_the_licence_or_the_judge(live):
     good, bad = live.judged(25, True, ago=30 * HOUR), live.judged(25, False, ago=30 * HOUR)
     live.judged(10, True)
     live.imported(good, True)
@@ -256,10 +259,10 @@ def test_grafana_loses_its_figures_with_the_licence_or_the_judge(live, monkeypat
     live.calibrate()
     publisher = Publisher(live.quality, lambda: True)
     publisher.tick()
-    assert live.published() == [1]
+    assert [row["rate"] for row in live.published()] == [1, 1]
     live.imported(bad[:1], True)
     publisher.tick()
-    assert live.published() == [None]
+    assert [row["rate"] for row in live.published()] == [None, None]
     Publisher(replace(live.quality, judges={}), lambda: True).tick()
     assert live.published() == []
 
