@@ -64,6 +64,7 @@ class _Verbatim(Policy):
         return valid_text(text)
 
     label = text
+    recurring_json = json
 
 
 class Recording:
