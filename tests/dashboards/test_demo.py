@@ -12,6 +12,7 @@ import jsonschema
 import pytest
 from playwright.sync_api import expect
 
+from spangate.launches import LaunchStore
 from spangate.models import CallMetrics, LatencyMetrics, RunMetrics, SignalMetrics, ToolMetrics
 from spangate_dashboards.boards import BOARDS
 from spangate_dashboards.grafana.dashboards import panels_of
@@ -83,6 +84,18 @@ def store(demo):
 
         yield SimpleNamespace(ask=ask, rows=rows)
     shutil.rmtree(copy)
+
+
+def test_the_demo_shadows_a_model_and_an_agent_and_neither_touches_the_ledger_or_production(demo):
+    before, after = re.findall(r"(?:Before|After) the shadows: +(.*)", demo.output)
+    assert before == after
+    assert re.match(rf"the ledger has [1-9].* {demo.totals.totals.model_calls} model calls", after)
+    store = LaunchStore(demo.client)
+    pairs = {one.launch.kind: store.launch(one.launch.id).pairs for one in store.launches(service=DEMO).launches}
+    assert {pair.status for pair in pairs["model"]} == {"completed"}
+    assert all(pair.candidate.cost_usd < pair.production.cost_usd for pair in pairs["model"])
+    outcomes = {(pair.status, (pair.reason or "").partition(" ")[0]) for pair in pairs["agent"]}
+    assert outcomes == {("completed", ""), ("diverged", "issue_refund")}
 
 
 def test_the_demo_traces_the_example_through_two_releases(demo):
