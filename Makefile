@@ -11,6 +11,8 @@ test: .venv/dev.installed  ## Lint, types and tests.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	@# The tests start many processes, and some environments keep Python from saving what it compiles.
+	$(BIN)/python -m compileall -q sdk collector evaluators dashboards cli examples tests/support
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 format: .venv/dev.installed

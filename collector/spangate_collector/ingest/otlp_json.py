@@ -7,6 +7,8 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from spangate_collector.ingest.values import any_value
+
 _ID_BYTES = {"traceId": 16, "spanId": 8, "parentSpanId": 8, "trace_id": 16, "span_id": 8, "parent_span_id": 8}
 _HEX = re.compile(r"[0-9a-fA-F]*")
 _NAMES = {
@@ -45,9 +47,12 @@ def fill(message: Any, document: Any) -> Any:
     pairs = document.pop("attributes", None) if hasattr(message, "attributes") else None
     json_format.ParseDict(document, message, ignore_unknown_fields=True)
     for pair in pairs or ():
-        # Plain text is most of a request, and protobuf's parser takes twenty times as long over it.
-        if type(text := (pair.get("value") or {}).get("stringValue")) is str:
+        # Text and counts are most of a request, and protobuf's parser takes twenty times as long over them.
+        value = pair.get("value") or {}
+        if type(text := value.get("stringValue")) is str:
             message.attributes.add(key=pair.get("key")).value.string_value = text
+        elif type(count := value.get("intValue")) is int or (type(count) is str and count.isdecimal()):
+            message.attributes.add(key=pair.get("key")).value.int_value = int(count)
         else:
             # The depth that protobuf itself could decode, from a request's top.
             json_format.ParseDict(pair, message.attributes.add(), ignore_unknown_fields=True, max_recursion_depth=96)
@@ -58,6 +63,16 @@ def to_json(message: Message) -> dict[str, Any]:
     document = json_format.MessageToDict(message, use_integers_for_enums=True)
     _ids_to_hex(document)
     return document
+
+
+def pairs_of(attributes: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _value(value)} for key, value in attributes.items()]
+
+
+def _value(value: Any) -> dict[str, Any]:
+    if type(value) is str:
+        return {"stringValue": value}
+    return {"intValue": str(value)} if type(value) is int else json_format.MessageToDict(any_value(value))
 
 
 def _as_base64(value: Any, size: int) -> Any:

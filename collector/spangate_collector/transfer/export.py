@@ -1,18 +1,23 @@
 """Stored spans and events as the OTLP that their senders gave."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
 import pyarrow as pa
 from google.protobuf.json_format import ParseDict
+from google.protobuf.message import Message
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from pydantic.alias_generators import to_camel
 
 from spangate.models import ExportQuery
-from spangate_collector.ingest import otlp
-from spangate_collector.ingest.attributes import CALL_COLUMNS, sent_attributes
+from spangate_collector.ingest import otlp, otlp_json
+from spangate_collector.ingest.attributes import CALL_COLUMNS, Attributes, sent_attributes
 from spangate_collector.ingest.events import BODY, EVENT_COLUMNS
 from spangate_collector.ingest.otlp import Signal
-from spangate_collector.ingest.values import any_value, key_values
+from spangate_collector.ingest.values import any_value
 from spangate_collector.queries.contents import read_contents, read_sizes
 from spangate_collector.queries.values import in_period
 from spangate_collector.store import scan
@@ -28,7 +33,8 @@ _ABOUT_ITS_RESPONSES = f"""
 trace_id = toFixedString('', 16) AND response_id IN (SELECT response_id FROM spans WHERE {_IN_TRACE})
 """
 
-_Fill = Callable[[Any, Row, dict[bytes, Any]], None]
+_Fill = Callable[[Row, dict[bytes, Any]], tuple[Message, Attributes]]
+"""Gives a record, and apart from it, its attributes."""
 
 
 def export_lines(database: Database, query: ExportQuery) -> Iterator[bytes]:
@@ -59,42 +65,48 @@ def _groups(database: Database, rows: list[Row]) -> Iterator[tuple[list[Row], se
 
 
 def _lines(signal: Signal, fill: _Fill, rows: list[Row], contents: dict[bytes, Any]) -> Iterator[bytes]:
-    request, size = signal.request(), 0
-    holders: dict[tuple[bytes, bytes], Any] = {}
+    records: defaultdict[tuple[bytes, bytes], list[orjson.Fragment]] = defaultdict(list)
+    size = 0
     for row in rows:
-        if (source := (row["resource"], row["scope"])) not in holders:
-            holders[source] = _holder(signal, request, *map(orjson.loads, source))
-        record = holders[source].add()
-        fill(record, row, contents)
-        if (size := size + record.ByteSize()) > _LINE_BYTES or row is rows[-1]:
-            yield otlp.encode(request, otlp.JSON) + b"\n"
-            request, size, holders = signal.request(), 0, {}
+        record, attributes = fill(row, contents)
+        text = orjson.dumps(otlp_json.to_json(record) | {"attributes": otlp_json.pairs_of(attributes)})
+        records[row["resource"], row["scope"]].append(orjson.Fragment(text))
+        if (size := size + len(text)) > _LINE_BYTES or row is rows[-1]:
+            holders = [_holder(signal, *map(orjson.loads, source), own) for source, own in records.items()]
+            yield orjson.dumps({to_camel(signal.levels[0]): holders}, option=orjson.OPT_APPEND_NEWLINE)
+            records.clear()
+            size = 0
 
 
-def _holder(signal: Signal, request: Any, resource: dict[str, Any], scope: dict[str, Any]) -> Any:
-    resources, scopes, records = signal.levels
-    outer = getattr(request, resources).add(
-        resource={"attributes": key_values(resource["attributes"])}, schema_url=resource["schema_url"]
-    )
-    described = {"name": scope["name"], "version": scope["version"], "attributes": key_values(scope["attributes"])}
-    return getattr(getattr(outer, scopes).add(scope=described, schema_url=scope["schema_url"]), records)
+def _holder(signal: Signal, resource: dict[str, Any], scope: dict[str, Any], own: list[Any]) -> dict[str, Any]:
+    _, scopes, records = map(to_camel, signal.levels)
+    described = {
+        "name": scope["name"],
+        "version": scope["version"],
+        "attributes": otlp_json.pairs_of(scope["attributes"]),
+    }
+    return {
+        "resource": {"attributes": otlp_json.pairs_of(resource["attributes"])},
+        "schemaUrl": resource["schema_url"],
+        scopes: [{"scope": described, "schemaUrl": scope["schema_url"], records: own}],
+    }
 
 
-def _span(span: Any, row: Row, contents: dict[bytes, Any]) -> None:
+def _span(row: Row, contents: dict[bytes, Any]) -> tuple[Message, Attributes]:
     details = orjson.loads(row["details"] or b"{}")
-    ParseDict(details, span, ignore_unknown_fields=True)
+    span = ParseDict(details, Span(), ignore_unknown_fields=True)
     span.trace_id, span.span_id, span.parent_span_id = row["trace_id"], row["span_id"], row["parent_span_id"]
     span.name, span.kind, span.flags = row["name"], row["span_kind"], row["flags"]
     span.start_time_unix_nano, span.end_time_unix_nano = row["ns"], row["ns"] + row["duration_ns"]
     if row["status_code"] or row["error_message"]:
         span.status.code, span.status.message = row["status_code"], row["error_message"]
-    span.attributes.extend(key_values(sent_attributes(row, details, contents, CALL_COLUMNS)))
+    return span, sent_attributes(row, details, contents, CALL_COLUMNS)
 
 
-def _log(record: Any, row: Row, contents: dict[bytes, Any]) -> None:
+def _log(row: Row, contents: dict[bytes, Any]) -> tuple[Message, Attributes]:
     details = orjson.loads(row["details"])
-    ParseDict(details["record"], record)
+    record = ParseDict(details["record"], LogRecord())
     attributes = sent_attributes(row, details, contents, EVENT_COLUMNS)
     if BODY in attributes:
         record.body.CopyFrom(any_value(attributes.pop(BODY)))
-    record.attributes.extend(key_values(attributes))
+    return record, attributes
