@@ -53,10 +53,12 @@ def compare_experiment(
     ]
     verdict = _PRECEDENCE[min((_PRECEDENCE.index(one.verdict) for one in comparisons), default=0)]
     reasons = [f"{one.variant}: " * (len(arms) > 2) + reason for one in comparisons for reason in one.reasons]
-    notes += [f"This is a random {detail.sampled:.1%} of the units."] * (detail.sampled < 1)
+    if detail.sampled < 1:
+        share = f"This is a random {detail.sampled:.1%} of the units, so more runs will not narrow it"
+        notes.append(f"{share}; a period with only these weights in it may.")
     waiting = [one for one in comparisons if one.verdict == "not yet known" and one.more_runs]
     # More runs for one pair come with the other variants' share.
-    needed = [(one.more_runs or 0) / (weights[control] + weights[one.variant]) / detail.sampled for one in waiting]
+    needed = [(one.more_runs or 0) / (weights[control] + weights[one.variant]) for one in waiting]
     return ExperimentReport(
         experiment=detail.name,
         verdict=verdict,
