@@ -227,6 +227,22 @@ def test_a_judge_added_later_is_asked_in_both_orders_on_its_own_bill_and_needs_a
     assert [pair.judged.orders for pair in pairs] == [("tie", "tie"), ("production", "production")]
 
 
+def test_an_unchanged_agent_with_a_cold_cache_costs_the_same_at_productions_hit_rate(shadow, words, stored, model):
+    Path("asker_of_mine.py").write_text(
+        "import anthropic, spangate\n"
+        f"ask = spangate.agent('ask')(lambda: anthropic.Anthropic().messages.create(**{CLAUDE}).content[0].text)"
+    )
+    fresh = {"input_tokens": 1000, "output_tokens": 300}
+    usages = [fresh | {"cache_read_input_tokens": 12_000, "cache_creation_input_tokens": 0}]
+    usages.append(fresh | {"cache_creation_input_tokens": 12_000})
+    model.answer = lambda body: message(usage=usages.pop(0))
+    runpy.run_path("asker_of_mine.py")["ask"]()
+    assert spangate.flush(30)
+    words[-2:] = ["--agent", "asker_of_mine:ask"]
+    axes = {axis["axis"]: (axis["baseline"], axis["candidate"]) for axis in shadow()["axes"]}
+    assert (*axes["cost"], *axes["cost as measured"]) == pytest.approx((0.0185, 0.0185, 0.0185, 0.0875))
+
+
 def test_an_agents_runs_complete_diverge_or_are_blocked_and_nothing_is_paid(shadow, words, stored, monkeypatch):
     source = """
         import os, pathlib, spangate

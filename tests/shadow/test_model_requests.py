@@ -3,6 +3,7 @@
 import functools
 import json
 
+import anthropic
 import pytest
 
 import spangate
@@ -22,6 +23,7 @@ from tests.support.providers import (
     CLAUDE,
     GPT,
     RESPONSE,
+    Provider,
     claude,
     completion,
     gpt,
@@ -226,6 +228,27 @@ def test_history_that_the_provider_held_is_rebuilt_from_the_same_run(shadow, mod
     shadow("responses")
     history = [{"role": "user", "content": "Hello"}, *ON_RESPONSES["input"][2:4]]
     assert model.requests[1] == {"model": "gpt-5-nano", "input": history, "store": False}
+
+
+def test_a_tool_runners_thread_is_sent_whole_and_is_not_continued(shadow, model):
+    @anthropic.beta_tool
+    def look(id: str) -> str:
+        """Finds it."""
+        return "a tent"
+
+    replies = [message(id=f"msg_{n}", content=[{**USE, "id": f"c{n}"}], stop_reason="tool_use") for n in range(2)]
+    production = Provider(*replies, message(id="msg_2"))
+    with spangate.agent("desk"):
+        runner = production.client(anthropic.Anthropic, api_key="test").beta.messages.tool_runner
+        runner(**CLAUDE, system="Be kind.", tools=[look]).until_done()
+    assert production.sent[2]["thread"] == {"type": "continue", "previous_message_id": "msg_1"}
+    assert [len(shadow(to)[0].pair.steps) for to in ("messages", "chat")] == [3, 3]
+    first, _, last, *_, crossed = model.requests
+    assert (last.keys(), last["tools"], last["system"]) == (first.keys() - {"thread"}, first["tools"], "Be kind.")
+    assert [turn["role"] for turn in last["messages"]] == ["user", "assistant"] * 2 + ["user"]
+    assert last["messages"][3]["content"] == replies[1]["content"]
+    assert [turn["role"] for turn in crossed["messages"]] == ["system", "user"] + ["assistant", "tool"] * 2
+    assert crossed["tools"][0]["function"]["name"] == "look"
 
 
 def test_content_that_is_not_whole_is_skipped_and_counted(shadow, stored, model):

@@ -9,10 +9,12 @@ from typing import Any, Literal
 from spangate.launches import Detail, Pair, Side
 from spangate.models import TraceDetail
 from spangate_evals.cases.from_traces import outcome_of
+from spangate_evals.launches.review import matched_cost
 from spangate_evals.pricing import Pricer
 from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.shadow.agent.shadow import AgentShadow
 from spangate_evals.shadow.attempt import Attempt, billed_calls, production_side
+from spangate_evals.shadow.cost import at_hit_rates_of
 
 
 class AgentCandidate:
@@ -36,14 +38,19 @@ class AgentCandidate:
             return Attempt(
                 pair, spent, fault=f"{self.name} cannot call its model: {result.reason}" if is_fault else None
             )
+        warm = at_hit_rates_of(billed_calls(run), outcome.calls) if outcome.calls else None
         replayed = result.replayed_cost_usd
-        cost = None if spent.cost_usd is None or replayed is None else spent.cost_usd + replayed
+        cost, matched = (
+            None if own is None or replayed is None else own + replayed
+            for own in (spent.cost_usd, self._pricer.bill(warm).cost_usd if warm else None)
+        )
         pair.production = production_side(run, billed_calls(run), self._pricer)
         pair.production.errored = run.finish == "error"
         pair.candidate = Side(
             trace_id=outcome.trace_id,
             stamps={"model": outcome.stamps.get("model", []), "code": [self._shadow.fingerprint]},
             cost_usd=cost,
+            matched_cost_usd=matched,
             model_s=None if outcome.queued else result.model_s,
             truncated="truncated" in result.finishes,
             refused="refused" in result.finishes,
@@ -51,7 +58,9 @@ class AgentCandidate:
         )
         # Replayed tools take no time, so a limit on seconds is on the models' time, on both sides.
         before = replace(outcome_of(run), cost_usd=pair.production.cost_usd, latency_s=pair.production.model_s)
-        after = replace(outcome, input=before.input, cost_usd=cost, latency_s=pair.candidate.model_s)
+        after = replace(
+            outcome, input=before.input, cost_usd=matched_cost(pair.candidate), latency_s=pair.candidate.model_s
+        )
         return Attempt(pair, spent, (before, after))
 
     def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:

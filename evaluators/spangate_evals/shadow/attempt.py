@@ -48,6 +48,10 @@ def billed_calls(run: TraceDetail) -> list[Span]:
     return [span for span in run.spans if span.kind == "model" and not span.repeat]
 
 
+def is_embedding(span: Span) -> bool:
+    return span.api == "openai.embeddings" or (span.api is None and span.name.lower().startswith("embed"))
+
+
 def production_side(run: TraceDetail, calls: Sequence[Span], pricer: Pricer) -> Side:
     """`calls` are those that the candidate is compared with."""
     costs = [_cost(call, pricer) for call in calls]

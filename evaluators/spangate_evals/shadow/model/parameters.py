@@ -14,7 +14,7 @@ _NOT_READ_BY_THE_MODEL = {
     "user", "safety_identifier", "store", "service_tier", "speed", "background", "background_options", "include",
     "logprobs", "top_logprobs", "prediction", "betas", "diagnostics", "cache_control", "prompt_cache_key",
     "prompt_cache_options", "prompt_cache_retention", "storage_routing", "billing_policy", "fallbacks",
-    "fallback_credit_token", "resumption", "server_timeout_minutes", "thread", "previous_response_id",
+    "fallback_credit_token", "resumption", "server_timeout_minutes", "thread",
 }  # fmt: skip
 _TUNING = {
     "top_k", "seed", "frequency_penalty", "presence_penalty", "verbosity", "thinking", "truncation",

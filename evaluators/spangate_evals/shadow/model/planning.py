@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from spangate.messages import parts_of
-from spangate.models import Message, Span, TraceDetail
-from spangate.replay import request_of
+from spangate.models import Span, TraceDetail
 from spangate_evals.calling import Json, given
-from spangate_evals.shadow.attempt import FAILED_IN_PRODUCTION, billed_calls
+from spangate_evals.shadow.attempt import FAILED_IN_PRODUCTION, billed_calls, is_embedding
 from spangate_evals.shadow.hosted import acting_parts
 from spangate_evals.shadow.model.candidate import CHAT, MESSAGES, RESPONSES, ModelCandidate, Uncarried
 from spangate_evals.shadow.model.conversation import Media, Result, conversation_of, type_of
+from spangate_evals.shadow.model.history import check_whole, whole_request
 from spangate_evals.shadow.model.parameters import body_of_other_sender, parameters_of
 from spangate_evals.shadow.model.same_api import same_api_request, without_thoughts
 from spangate_evals.shadow.model.to_anthropic import messages_request
@@ -22,7 +21,6 @@ from spangate_evals.shadow.model.to_openai import chat_request, responses_reques
 
 NO_THOUGHTS = "left out production's reasoning, which only its own model can read"
 
-_STATES = {"off": "was not captured", "cut": "was cut", "redacted": "was redacted", "expired": "has expired"}
 _HIDDEN = re.compile(rb"__REDACTED__|\[(?:REDACTED|[Ss]crubbed|[Tt]runcated|spangate cut)|\.\.\. ?\(?truncated")
 _UNSEEN_TOKENS = 1000
 """More than a provider adds to a request of its own accord."""
@@ -40,7 +38,7 @@ class Request:
 
 def plan(run: TraceDetail, candidate: ModelCandidate) -> tuple[list[Request], Counter[str]]:
     """The requests to send, and how many are skipped for each cause."""
-    calls = [span for span in billed_calls(run) if not _is_embedding(span)]
+    calls = [span for span in billed_calls(run) if not is_embedding(span)]
     chosen = [
         span
         for span in calls
@@ -65,23 +63,18 @@ def _has_several_prompts(calls: Sequence[Span]) -> bool:
     return len(prompts) > 1 and len({(span.agent, span.function) for span in calls}) > 1
 
 
-def _is_embedding(span: Span) -> bool:
-    return span.api == "openai.embeddings" or (span.api is None and span.name.lower().startswith("embed"))
-
-
 def _request(span: Span, calls: Sequence[Span], candidate: ModelCandidate) -> Request:
+    earlier = calls[: next(at for at, call in enumerate(calls) if call is span)]
     if span.api not in (None, MESSAGES, CHAT, RESPONSES):
         raise Uncarried("it is not a call to Messages, Chat Completions or Responses")
-    _check_whole(span)
+    check_whole(span)
     if span.finish in ("error", "abandoned"):
         raise Uncarried(FAILED_IN_PRODUCTION)
-    recorded = request_of(span) if span.api else body_of_other_sender(span)
+    span, recorded = whole_request(span, earlier) if span.api else (span, body_of_other_sender(span))
     recorded = {name: value for name, value in recorded.items() if candidate.options.get(name, value) is not None}
     _check_harmless(recorded if span.api else {"tools": span.tools})
     api, notes = candidate.api_for(span.api), []
-    if is_same_api := api == span.api and not recorded.get("previous_response_id"):
-        if any(item.get("type") == "item_reference" for message in span.input or () for item in parts_of(message)):
-            raise Uncarried("its history is held by the provider")
+    if is_same_api := api == span.api:
         body = same_api_request(recorded, api, candidate)
         if candidate.model not in (span.request_model, span.model) and (bare := without_thoughts(body)) != body:
             body, notes = bare, [NO_THOUGHTS]
@@ -97,13 +90,6 @@ def _request(span: Span, calls: Sequence[Span], candidate: ModelCandidate) -> Re
     return Request(span, api, body, notes)
 
 
-def _check_whole(span: Span) -> None:
-    if state := _STATES.get(span.content_state or ""):
-        raise Uncarried(f"its content {state}")
-    if span.request is None if span.api else not span.input:
-        raise Uncarried("its content was not captured")
-
-
 def _check_harmless(body: Json) -> None:
     if acting := acting_parts(body):
         raise Uncarried(f"the provider could act on the world, or on production's state, through {type_of(acting[0])}")
@@ -112,7 +98,7 @@ def _check_harmless(body: Json) -> None:
 def _translated(
     span: Span, recorded: Json, calls: Sequence[Span], api: str, candidate: ModelCandidate
 ) -> tuple[Json, list[str]]:
-    talk, asked = conversation_of(span.system or (), _history(span, calls), span.tools or ()), parameters_of(recorded)
+    talk, asked = conversation_of(span.system or (), span.input or (), span.tools or ()), parameters_of(recorded)
     notes = [f"left out {name}, to cross to another API" for name in (*asked.left_out, *_extras(recorded))]
     notes += [NO_THOUGHTS] * talk.had_thoughts
     if span.api is None:
@@ -144,19 +130,6 @@ def _extras(recorded: Json) -> list[str]:
         "citations": any(block.get("citations") for block in blocks),
     }
     return [name for name, is_there in found.items() if is_there]
-
-
-def _history(span: Span, calls: Sequence[Span]) -> list[Message]:
-    """With what the provider held for it, where the earlier responses are in the same run."""
-    messages, earlier = list(span.input or ()), list(calls[: calls.index(span)])
-    while previous := (span.request or {}).get("previous_response_id"):
-        while earlier and earlier[-1].response_id != previous:
-            earlier.pop()
-        if not earlier:
-            raise Uncarried("its history is held by the provider")
-        _check_whole(span := earlier.pop())
-        messages[:0] = [*(span.input or ()), *(span.output or ())]
-    return messages
 
 
 def _check_other_sender(span: Span, calls: Sequence[Span], *, has_media: bool) -> None:

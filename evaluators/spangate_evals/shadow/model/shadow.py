@@ -14,8 +14,8 @@ from spangate_evals.hashing import fingerprint
 from spangate_evals.pricing import Pricer
 from spangate_evals.runner.spans import billed, model_calls
 from spangate_evals.shadow.attempt import Attempt, production_side
+from spangate_evals.shadow.cost import at_hit_rate_of
 from spangate_evals.shadow.model.candidate import ModelCandidate
-from spangate_evals.shadow.model.cost import at_hit_rate_of
 from spangate_evals.shadow.model.planning import Request, plan
 from spangate_evals.shadow.model.sending import Sender, Sent
 from spangate_evals.shadow.model.steps import Said, outcome_of_steps

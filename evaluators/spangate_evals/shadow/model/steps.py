@@ -9,6 +9,7 @@ from spangate.messages import parsed, parts_of
 from spangate.models import Message, Span
 from spangate.recording import RecordedSpan
 from spangate_evals.graders.base import difference
+from spangate_evals.launches.review import matched_cost
 from spangate_evals.outcome import Outcome, merged, text_of
 
 
@@ -63,7 +64,7 @@ def outcome_of_steps(given: Any, steps: Sequence[Said], side: Side) -> Outcome:
         output=steps[-1].text if steps else None,
         status="crash" if side.errored else "truncated" if is_truncated else "ok",
         latency_s=side.model_s,
-        cost_usd=side.cost_usd if side.matched_cost_usd is None else side.matched_cost_usd,
+        cost_usd=matched_cost(side),
         tools=merged([], [call for step in steps for call in step.calls]),
         trace_id=side.trace_id,
     )

@@ -1,10 +1,13 @@
 """A candidate's cost at production's cache hit rate. A sample sends few requests, so it finds the cache cold."""
 
+from collections.abc import Sequence
+
 import orjson
 
 from spangate import names
 from spangate.models import Span
 from spangate_evals.pricing import Call
+from spangate_evals.shadow.attempt import is_embedding
 
 _INPUT, _READ, _WRITE, _HOUR = "input_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"
 
@@ -23,6 +26,17 @@ def at_hit_rate_of(recorded: Span, call: Call) -> Call | None:
             [one | _matched(recorded, one, is_alike=is_alike) for one in iterations]
         )
     return matched
+
+
+def at_hit_rates_of(recorded: Sequence[Span], calls: Sequence[Call]) -> list[Call] | None:
+    """For an agent, whose steps need not be production's: each call goes by the one in its place, or by the last."""
+    answered = [span for span in recorded if span.input_tokens and not is_embedding(span)]
+    embeddings = [call for call in calls if call.get(names.OPERATION) == "embeddings"]
+    chats = [call for call in calls if call.get(names.OPERATION) != "embeddings"]
+    if chats and not answered:
+        return None
+    matched = [at_hit_rate_of(answered[min(at, len(answered) - 1)], call) for at, call in enumerate(chats)]
+    return None if None in matched else [*embeddings, *filter(None, matched)]
 
 
 def _matched(recorded: Span, counts: dict[str, int], *, is_alike: bool) -> dict[str, int]:
