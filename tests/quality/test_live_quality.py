@@ -180,6 +180,16 @@ def test_the_random_queue_serves_each_run_once_and_shares_some_between_raters(li
     assert live.next() == first
 
 
+def test_one_label_from_the_queue_does_not_outweigh_the_rest(live):
+    ids = live.judged(200, True)
+    live.imported(ids[:100], True)
+    live.answer(live.next(), False)
+    assert live.outcomes().total.rate > 0.98
+    live.judged(300, True, ago=HOUR / 2, variant="new")
+    live.answer(live.next("bo", variant="new"), False, "bo")
+    assert "label some of the newest" in live.outcomes().total.refusal
+
+
 def test_a_chosen_run_cannot_pass_as_random(live):
     live.judged(5, True)
     (failed,) = live.judged(1, False)

@@ -50,7 +50,7 @@ def traffic(random, rate, *, labels=50, items=500, catches=0.85, false_alarms=0.
     else:
         is_labelled = random.permutation(len(kept)) < labels
     columns = (judge[kept], np.where(is_labelled, human[kept], None), probability[kept], chance, cost[kept])
-    return list(map(Observation._make, zip(*(column.tolist() for column in columns), strict=True)))
+    return list(map(Observation, *(column.tolist() for column in columns)))
 
 
 def true_cost(rate):

@@ -98,10 +98,10 @@ class LabelStore:
         """
         return [Draw(**_decoded(row)) for row in self._reads.rows(sql, {"name": name})]
 
-    def save_draw(self, name: str, draw: Draw) -> None:
-        row = draw._asdict() | {"name": name}
-        row["trace_id"] = bytes.fromhex(row.pop("item"))
-        self._database.upkeep.insert("label_draws", pa.Table.from_pylist([row]))
+    def save_draws(self, name: str, draws: Sequence[Draw]) -> None:
+        rows = [one._asdict() | {"name": name, "trace_id": bytes.fromhex(one.item)} for one in draws]
+        if rows:
+            self._database.upkeep.insert("label_draws", pa.Table.from_pylist(rows).drop_columns("item"))
 
     def licences(self, judge: str | None = None) -> list[bytes]:
         """The newest 100 of each judge, newest first."""

@@ -31,11 +31,11 @@ class QualityStore(LabelStore):
     def trace(self, trace_id: str) -> TraceDetail | None:
         return read_trace(self._database, trace_id, content=True)
 
-    def undrawn(self, query: QueueQuery) -> list[tuple[str, float]]:
-        """The first two runs of the random queue, with their places."""
+    def undrawn(self, query: QueueQuery, count: int) -> list[tuple[str, float]]:
+        """The first runs of the random queue, with their places."""
         sql = f"""
             SELECT lower(hex(trace_id)) AS item, {_PLACE} AS place FROM sampled_runs
-            WHERE {_SAMPLE} AND trace_id NOT IN ({_DRAWN}) ORDER BY place LIMIT 2
+            WHERE {_SAMPLE} AND trace_id NOT IN ({_DRAWN}) ORDER BY place LIMIT {count:d}
         """
         return [(row["item"].decode(), row["place"]) for row in self._reads.rows(sql, _sample(query.name, query))]
 

@@ -11,8 +11,11 @@ from spangate_evals.judges.licence import Licence
 from spangate_evals.judges.standing import LEAST_LABELS, Circumstances, standing_of
 from spangate_evals.policy import MAX_MISSING
 from spangate_evals.stats.agreement import Floats
-from spangate_evals.stats.corrected import Observations, corrected_rate, rows_of, standing_in
+from spangate_evals.stats.corrected import Observations, Rate, corrected_rate, rows_of, standing_in
 from spangate_evals.stats.rates import Interval
+
+_MOST_FOR_ONE_LABEL = 0.25
+"""Of the traffic. Past that the interval still holds, but the rate is little more than that label."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,19 +43,17 @@ def judged_rate(
     rate = corrected_rate(rows) if found.labels else None
     needed = max(LEAST_LABELS - found.labels, 0)
     cure = f"label {counted(needed, 'more item')} at random"
-    if is_lopsided := rate is not None and max(rate.unrepresented, rate.skipped) > MAX_MISSING:
-        if not needed:
-            cure = "label some of the newest items or those least likely to be sampled, which have none"
-        if not needed and rate and rate.skipped > MAX_MISSING:
-            cure = f"label the items that were drawn and not labelled, which stand for {rate.skipped:.0%} of them all"
-        needed = max(needed, 1)
+    if rate and not needed and (lacking := _what_is_lacking(rate)):
+        needed, cure = 1, lacking
     found = replace(found, labels_needed=needed)
-    standing = standing_of(judge, licence, random_labels=0 if is_lopsided else found.labels, **circumstances)
+    standing = standing_of(judge, licence, random_labels=0 if needed else found.labels, **circumstances)
     if standing.use == "none":
         return replace(found, refusal=f"{standing.objection}; or {cure}")
     if standing.use == "licensed":
         own = uncorrected_rate(rows)
-        return replace(own, basis="none" if own.refusal else "licensed", labels_needed=needed)
+        if own.refusal:
+            return replace(found, refusal=own.refusal + f"; {cure}" * bool(own.unscored))
+        return replace(own, basis="licensed", labels_needed=needed)
     assert rate is not None
     return replace(found, basis="corrected", rate=rate.rate, rate_ci=rate.rate_ci, effective=rate.effective_labels)
 
@@ -67,6 +68,15 @@ def uncorrected_rate(rows: Floats) -> JudgedRate:
         return replace(found, refusal=f"{problem}, and they stand for more than {MAX_MISSING:.0%} of the items")
     rate = corrected_rate(standing_in(rows))
     return replace(found, rate=rate.rate, rate_ci=rate.rate_ci, effective=rate.effective_labels)
+
+
+def _what_is_lacking(rate: Rate) -> str | None:
+    """In labels that are enough in number."""
+    if rate.skipped > MAX_MISSING:
+        return f"label the items that were drawn and not labelled, which stand for {rate.skipped:.0%} of them all"
+    if rate.unrepresented > MAX_MISSING or rate.heaviest > _MOST_FOR_ONE_LABEL:
+        return "label some of the newest items or those least likely to be sampled, which have too few"
+    return None
 
 
 def _counts(rows: Floats) -> JudgedRate:

@@ -88,19 +88,18 @@ def imported_chances(frame: Frame, imported: Mapping[int, float | None], is_draw
     """For labels that say they are random and came by no queue, with the inclusion probability that each states.
 
     They speak for the time that they span, and only for runs of their service, variant and sampling rate. Within
-    those they were drawn evenly, unless they state otherwise.
+    those they were drawn evenly, unless they state otherwise. A run that the queue drew had this chance too.
     """
     if not imported:
         return np.zeros(len(frame.start_us))
     labelled = np.array(sorted(imported))
     reach = _GAPS * (labelled[-1] - labelled[0]) // max(len(labelled) - 1, 1)
-    is_within = ~is_drawn & (
-        abs(2 * np.arange(len(is_drawn)) - labelled[0] - labelled[-1]) <= np.ptp(labelled) + 2 * reach
-    )
+    places = np.arange(len(is_drawn))
+    is_within = (places >= labelled[0] - reach) & (places <= labelled[-1] + reach)
     octave = np.round(-np.log2(frame.probability)).astype(int)
     kinds = (frame.service.codes.astype(np.int64) * len(frame.variant.words) + frame.variant.codes) * 64 + octave
     _, stratum = np.unique(kinds, return_inverse=True)
-    sizes = np.maximum(np.bincount(stratum, is_within), 1)
+    sizes = np.maximum(np.bincount(stratum, is_within & ~is_drawn), 1)
     chances: Floats = np.bincount(stratum[labelled], minlength=len(sizes))[stratum] / sizes[stratum] * is_within
     stated = np.array([imported[at] for at in labelled], float)
     if not np.isnan(stated).any():

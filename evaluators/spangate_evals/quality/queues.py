@@ -77,7 +77,6 @@ def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> N
 def _next_at_random(quality: Quality, query: QueueQuery) -> str | None:
     """What was drawn and has no label comes first. Runs for a second opinion take turns with new ones."""
     store, judge = quality.store, quality.judge(query.name)
-    assert query.since and query.until
     labels = [one for one in store.labels(query.name) if one.drawn == RANDOM]
     given, seen_by = counting(labels, judge, quality.trusted, [RANDOM]), defaultdict(set)
     for one in labels:
@@ -96,9 +95,16 @@ def _next_at_random(quality: Quality, query: QueueQuery) -> str | None:
         if (len(votes) == 1 and is_shared) or (votes and 2 * sum(votes) == len(votes)):
             wanted.append(item)
     is_turn = sum(one.rater == query.rater for one in labels) % 2 == 1
-    if (wanted and is_turn) or not (first := store.undrawn(query)):
-        return next(iter(wanted), None)
-    (item, _), (_, threshold) = [*first, ("", float("inf"))][:2]
+    return wanted[0] if wanted and is_turn else next(iter(draw_next(quality, query, 1) or wanted), None)
+
+
+def draw_next(quality: Quality, query: QueueQuery, count: int) -> list[str]:
+    """Takes runs from the head of the random queue. `query` is `bounded`."""
+    assert query.since and query.until
+    head, now = quality.store.undrawn(query, count + 1), datetime.now(UTC)
     scope = query.service or "", query.variant or "", query.since, query.until
-    store.save_draw(query.name, Draw(item, now, query.rater, *scope, threshold))
-    return item
+    thresholds = [*(place for _, place in head[1:]), float("inf")]
+    pairs = zip(head[:count], thresholds, strict=False)
+    draws = [Draw(item, now, query.rater, *scope, threshold) for (item, _), threshold in pairs]
+    quality.store.save_draws(query.name, draws)
+    return [one.item for one in draws]

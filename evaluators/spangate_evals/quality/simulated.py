@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 
-from spangate.models import CalibrationRequest, QueueAnswer, QueueQuery
+from spangate.models import CalibrationRequest, QueueQuery, StoredLabel
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import SIMULATED
 from spangate_evals.judges.prompt import Item
+from spangate_evals.labels.files import RANDOM
 from spangate_evals.quality.licensing import calibrate_stored
-from spangate_evals.quality.queues import answer, next_item
+from spangate_evals.quality.queues import bounded, draw_next, material_of
 from spangate_evals.quality.setup import Quality
 
 RATER = "simulated rater"
@@ -16,11 +18,11 @@ RATER = "simulated rater"
 
 def simulate_labels(quality: Quality, name: str, is_good: Callable[[Item], bool], most: int = 100) -> None:
     """Labels the head of the random queue, as a person would, and then calibrates."""
-    for _ in range(most):
-        served = next_item(quality, QueueQuery(name=name, rater=RATER))
-        if served.item is None:
-            break
-        label = is_good(Item(**served.material))
-        answer(quality, QueueAnswer(name=name, rater=RATER, item=served.item, label=label, provenance=SIMULATED))
+    with quality.drawing:
+        items = draw_next(quality, bounded(QueueQuery(name=name, rater=RATER)), most)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    marks = {"name": name, "rater": RATER, "provenance": SIMULATED, "drawn": RANDOM, "labelled_at": now}
+    given = [marks | {"item": item, "label": is_good(Item(**material_of(quality, item)))} for item in items]
+    quality.store.save(list(map(StoredLabel.model_validate, given)))
     with suppress(EvalError):  # The pages say what is lacking.
         calibrate_stored(quality, CalibrationRequest(name=name))

@@ -14,9 +14,9 @@ CHART = "frontier.svg"
 
 _EVERY = 10**6
 _BASES = {
-    "corrected": "of runs, corrected by labels",
+    "corrected": "its rate over runs, corrected by labels",
     "licensed": "the licensed judge's own rate over runs, bias included",
-    "code": "of a sample of runs",
+    "code": "its rate over a sample of runs",
 }
 _FIXES = {
     "retrieval": f"recall at {TARGET_RECALL:.0%}",

@@ -56,6 +56,8 @@ class Rate:
     """The weight that the judge earned, from 0 to 1."""
     unrepresented: float
     """The share of traffic that is of a kind so seldom drawn that it has no label. The interval lets it be anything."""
+    heaviest: float = 0.0
+    """The largest share that one label stands for."""
     skipped: float = 0.0
     """The share that skipped items stand for. The interval holds whatever their labels would have been."""
 
@@ -174,6 +176,7 @@ def _rate_of_answers(sample: Sample) -> Rate:
         effective_labels=effective,
         reliance=reliance,
         unrepresented=unrepresented,
+        heaviest=float(label_weights.max()),
     )
 
 
