@@ -42,8 +42,8 @@ SELECT finished.*, succeeded FROM (
         AND if({variants:String} = '*', true, hasAny(arrayMap(unhex, splitByChar(',', {variants:String})), variants))
 ) AS finished
 LEFT JOIN (
-    SELECT trace_id, argMax(score_value, (time, ingested_at)) >= 0.5 AS succeeded FROM events
-    WHERE score_name = unhex({score:String}) AND score_name != '' AND time >= toDateTime({since:Int64}) - 86400
+    SELECT trace_id, toNullable(toUInt8(max($score_order)) % 2 = 1) AS succeeded FROM events
+    WHERE score_value IS NOT NULL AND score_name = unhex({score:String}) AND score_name != '' AND time >= toDateTime({since:Int64}) - 86400
     GROUP BY trace_id
 ) AS scores USING (trace_id);
 
