@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from spangate.models import (
+    AlertQuery,
     CalibrationRequest,
     Erasure,
     LabelQuery,
@@ -33,6 +34,7 @@ from spangate_collector.upkeep.erasure import erase
 from spangate_collector.upkeep.retention import apply_retention
 from spangate_dashboards.grafana import outcomes as panels
 from spangate_evals import EvalError, Judge, Rated, calibrate, licence_of
+from spangate_evals.alerts import AlertSettings, Watcher
 from spangate_evals.alerts.quality import drops
 from spangate_evals.alerts.settings import QualityRule
 from spangate_evals.hashing import fingerprint
@@ -47,6 +49,7 @@ from spangate_evals.quality.progress import progress_of
 from spangate_evals.quality.queues import answer, next_item
 from spangate_evals.quality.simulated import simulate_labels
 from tests.support import grafana, local, otlp
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.xdist_group("live-quality")
 
@@ -296,6 +299,10 @@ def test_an_alert_needs_a_real_drop_in_a_number_that_may_be_used(live):
     live.license()
     assert fired() == {"fell": True, "wavered": False, "one user": False}
     assert fired(by="40%") == {}
+    feed = live.collector.feed
+    with Watcher(feed, AlertSettings(), live.collector.prices, "", live.quality):
+        alerts = eventually(lambda: feed.alerts(AlertQuery(kind="quality_drop", state="firing")))
+    assert {(one.service, one.subject, one.value, one.threshold) for one in alerts} == {("fell", live.name, 0.6, 0.9)}
 
 
 def test_a_judges_bias_is_not_taken_for_a_drop(live):
