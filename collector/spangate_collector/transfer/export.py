@@ -72,13 +72,14 @@ def _lines(signal: Signal, fill: _Fill, rows: list[Row], contents: dict[bytes, A
         text = orjson.dumps(otlp_json.to_json(record) | {"attributes": otlp_json.pairs_of(attributes)})
         records[row["resource"], row["scope"]].append(orjson.Fragment(text))
         if (size := size + len(text)) > _LINE_BYTES or row is rows[-1]:
-            holders = [_holder(signal, *map(orjson.loads, source), own) for source, own in records.items()]
+            holders = [_holder(signal, source, own) for source, own in records.items()]
             yield orjson.dumps({to_camel(signal.levels[0]): holders}, option=orjson.OPT_APPEND_NEWLINE)
             records.clear()
             size = 0
 
 
-def _holder(signal: Signal, resource: dict[str, Any], scope: dict[str, Any], own: list[Any]) -> dict[str, Any]:
+def _holder(signal: Signal, source: tuple[bytes, bytes], own: list[Any]) -> dict[str, Any]:
+    resource, scope = map(orjson.loads, source)
     _, scopes, records = map(to_camel, signal.levels)
     described = {
         "name": scope["name"],

@@ -46,7 +46,8 @@ def _with_text_joined(data: list[str]) -> list[str]:
     if len(data) < _WORTH_JOINING or not (pattern := _TEXT_EVENT.match(data[len(data) // 2])):
         return data
     head, tail = pattern.groups()
-    start, joined = len(head), []
+    start = len(head)
+    joined: list[str] = []
     for is_like, group in groupby(data, methodcaller("startswith", head)):
         *run, last = group
         if is_like and run and min(ends := [item.rfind(tail, start) for item in run]) >= 0:
