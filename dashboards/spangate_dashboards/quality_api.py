@@ -116,19 +116,19 @@ def _queue_routes(router: APIRouter, quality: Quality) -> None:
 
         return next_item(quality, query)
 
-    @router.post("/label/answer", status_code=204)
-    def answer_run(given: QueueAnswer) -> None:
+    @router.post("/label/answer")
+    def answer_run(given: QueueAnswer) -> LabelsSaved:
         """Label or skip a run that a queue served. Needs a label token."""
         from spangate_evals.quality.queues import answer
 
-        answer(quality, given)
+        return answer(quality, given)
 
-    @router.post("/label/undo", status_code=204)
-    def undo_answer(given: QueueAnswer) -> None:
+    @router.post("/label/undo")
+    def undo_answer(given: QueueAnswer) -> LabelsSaved:
         """Withdraw that answer. Needs a label token."""
         from spangate_evals.quality.queues import answer
 
-        answer(quality, given, withdraw=True)
+        return answer(quality, given, withdraw=True)
 
     @router.get("/label/progress")
     def read_progress(query: Annotated[QueueQuery, Query()]) -> LabelProgress:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from spangate.models import Draw, QueueAnswer, QueueItem, QueueQuery, StoredLabel
+from spangate.models import Draw, LabelsSaved, QueueAnswer, QueueItem, QueueQuery, StoredLabel
 from spangate.recording import plain
 from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
@@ -50,7 +50,7 @@ def material_of(quality: Quality, item: str) -> dict[str, Any]:
     return {name: plain(value) for name, value in seen.items() if value is not None}
 
 
-def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> None:
+def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> LabelsSaved:
     """The collector says how the run was drawn, so a rater cannot pass off a run of their own choosing as random."""
     judge, store = quality.judge(given.name), quality.store
     scale = scale_of(judge)
@@ -71,7 +71,7 @@ def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> N
         drawn=given.queue,
         labelled_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
-    store.save([stored], withdraw=withdraw)
+    return store.save([stored], withdraw=withdraw)
 
 
 def _next_at_random(quality: Quality, query: QueueQuery) -> str | None:
