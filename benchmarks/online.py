@@ -16,7 +16,7 @@ from tests.support.model_server import ModelServer
 from tests.support.otlp import PROTOBUF, SECOND, http
 from tests.support.processes import Server
 
-BATCHES = 500
+BATCHES = 400
 
 
 def configured(folder, model):

@@ -6,7 +6,8 @@ import openai
 import pytest
 
 import spangate
-from spangate_evals import Asker, EvalError, Item, Judge, compare
+from spangate_evals import Asker, EvalError, Item, Judge, Outcome, compare
+from spangate_evals.graders.judged import Judged, for_production
 from spangate_evals.judges.cache import cache_for
 from tests.support.judging import judging, sections
 
@@ -62,6 +63,10 @@ def test_a_wordless_cache_buys_once_and_keeps_no_content(model, tmp_path):
     assert [one.word for one in first] == [one.word for one in again] == ["pass", "fail", "invalid"]
     assert (len(model.requests), first[0].reasoning, again[0].reasoning) == (3, "good SECRET", "")
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+
+    graded = for_production(Judged(judge, name="own")).grade(Outcome(input="?", output="bad SECRET"), None)
+    assert (graded.verdict, len(model.requests)) == ("fail", 3)
+    assert not list(tmp_path.rglob("verdicts.sqlite"))
 
     folder = tmp_path / ".spangate" / "verdicts"
     with sqlite3.connect(folder / "levels.sqlite") as database:

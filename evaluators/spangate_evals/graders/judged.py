@@ -5,7 +5,7 @@ import logging
 import shlex
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import PlainValidator
 
@@ -34,6 +34,8 @@ class Judged(Grader):
 
     judge: Annotated[Judge, PlainValidator(judge_of)]
 
+    keeps_words: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         if self.judge.is_pairwise:
             raise ValueError(f"judge {self.judge.name} is pairwise, and a trial has only one output")
@@ -56,7 +58,7 @@ class Judged(Grader):
 
     def connect(self) -> None:
         connect(self.judge)
-        cache_for(self.judge.home)
+        cache_for(self.judge.home, words=self.keeps_words)
         if note := why_uncached(self.judge):
             _say_once(note)
 
@@ -102,12 +104,22 @@ class Judged(Grader):
     @functools.cached_property
     def _asker(self) -> Asker:
         licence = self._papers.licence
-        return Asker(self.judge, Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None)
+        current = Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None
+        return Asker(self.judge, current, cache_for(self.judge.home, words=self.keeps_words))
 
     @property
     def _source(self) -> str:
         file = self.judge.file
         return shlex.quote(relative(file, Path.cwd())) if file else f"FILE:{self.judge.name}"
+
+
+class _Wordless(Judged):
+    keeps_words = False
+
+
+def for_production(one: Grader) -> Grader:
+    """The same grader, but a judge keeps no reasoning in the verdict cache, which erasure cannot reach."""
+    return _Wordless(one.judge, name=one.name, safety=one.safety) if isinstance(one, Judged) else one
 
 
 @functools.cache

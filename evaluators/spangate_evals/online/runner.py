@@ -16,7 +16,7 @@ TICK_SECONDS = 1.0
 REST = 10
 """A job that has caught up rests for so many times as long as it worked."""
 
-_IDLE_SECONDS = 10.0
+_LONGEST_REST_SECONDS, _IDLE_SECONDS = 3.0, 10.0
 _RETRY_SECONDS = 2.0
 
 _logger = logging.getLogger("spangate_judges")
@@ -53,7 +53,7 @@ class Online:
                     has_more = step(self._store.settled_us())
                     took = time.monotonic() - began
                 stepped_at, was_receiving = time.monotonic(), is_receiving or has_more
-            self._stopped.wait(0 if has_more else min(max(TICK_SECONDS, REST * took), _IDLE_SECONDS))
+            self._stopped.wait(0 if has_more else min(max(TICK_SECONDS, REST * took), _LONGEST_REST_SECONDS))
 
         while not self._stopped.wait(0 if self._store.is_leader else TICK_SECONDS):
             self._while_leading(turn)
