@@ -11,6 +11,7 @@ from spangate_evals import user_code
 from spangate_evals.errors import EvalError
 from spangate_evals.graders import Grade, Grader, Judged, MustNotCall, grader_of, listed
 from spangate_evals.graders.base import objections_of
+from spangate_evals.graders.judged import for_production
 from spangate_evals.launches.review import STOPPED
 from spangate_evals.outcome import Outcome
 from spangate_evals.pricing import Bill, Pricer
@@ -42,6 +43,7 @@ def load_graders(source: str) -> list[Grader]:
 
 class Grading:
     def __init__(self, graders: Sequence[Grader], forbidden: Sequence[str], pricer: Pricer) -> None:
+        graders = list(map(for_production, graders))
         for one in graders:
             try:
                 if one.uses_expect:

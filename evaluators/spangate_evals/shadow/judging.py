@@ -10,7 +10,7 @@ from spangate_evals import user_code
 from spangate_evals.calling import connect
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
-from spangate_evals.judges.cache import Current
+from spangate_evals.judges.cache import Current, cache_for
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import FIRST, SECOND, TIE
 from spangate_evals.judges.licence import labels_now, read_licence
@@ -44,7 +44,8 @@ class Judging:
             raise EvalError(f"judge {judge.name} compares with `expect`, and a recorded run has none")
         connect(judge)
         self._judge, self._pricer, licence = judge, pricer, read_licence(judge.licence_path)
-        self._asker = Asker(judge, Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None)
+        current = Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None
+        self._asker = Asker(judge, current, cache_for(judge.home, words=False))
         self._version = fingerprint([binding_of(judge), licence and licence.issued_at])
 
     def is_due(self, pair: Pair) -> bool:
