@@ -133,11 +133,13 @@ def holds(found, expected):
     "archive", sorted((ROOT / "tests" / "fixtures").glob("formats-*.tar.xz")), ids=lambda path: path.name
 )
 def test_data_from_every_earlier_format_opens_whole(archive, tmp_path):
-    """Each archive has a data folder, what the API then said about it, and a spool."""
+    """Each archive has a data folder, what the API then said about it, a spool and perhaps a backup."""
     with tarfile.open(archive) as tar:
         tar.extractall(tmp_path / "old", filter="data")
     expected = json.loads((tmp_path / "old" / "expected.json").read_text())
     with Server(tmp_path / "old" / "store") as server:
+        for backup_file in (tmp_path / "old").glob("*.zip"):
+            assert spangate_command("restore", backup_file, SPANGATE_URL=server.url).returncode == 0
         assert holds(server.client.usage(group_by="model").model_dump(mode="json"), expected["usage"])
         for trace in expected["traces"]:
             assert holds(server.client.trace(trace["trace_id"]).model_dump(mode="json"), trace)
