@@ -16,7 +16,7 @@ from tests.support.model_server import ModelServer
 from tests.support.otlp import PROTOBUF, SECOND, http
 from tests.support.processes import Server
 
-BATCHES = 400
+BATCHES = 200
 
 
 def configured(folder, model):
@@ -25,6 +25,10 @@ def configured(folder, model):
     path = Path(folder, "config.yaml")
     path.write_text(json.dumps({"judges": judges, "signals": {"escalation_tools": "transfer"}}))
     return "--config", path
+
+
+def cpu_seconds(server):
+    return sum(map(int, Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15])) / 100
 
 
 def ingest(bodies, model):
@@ -36,16 +40,16 @@ def ingest(bodies, model):
         def post(body):
             http.post(f"{server.url}/v1/traces", content=body, headers=PROTOBUF).raise_for_status()
 
-        began = time.perf_counter()
+        began, used = time.perf_counter(), cpu_seconds(server)
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(post, bodies))
-        ended = time.perf_counter()
+        ended, used = time.perf_counter(), cpu_seconds(server) - used
         while model and server.client.judge("completeness").seen < BATCHES * BATCH_SPANS // 8:
             time.sleep(1)
         while model and any(one.waiting for one in server.client.judges().judges):
             time.sleep(1)
         judged = sum(one.scored for one in server.client.judges().judges)
-        return len(bodies) * BATCH_SPANS / (ended - began), judged, time.perf_counter() - ended
+        return len(bodies) * BATCH_SPANS / (ended - began), f"{used:.1f}", judged, time.perf_counter() - ended
 
 
 def large_store(millions, model):
@@ -67,7 +71,7 @@ def main(millions):
             return large_store(millions, model)
         bodies = list(batches(BATCHES, time.time_ns() - 600 * SECOND, content=True))
         rows = [("on" if judge else "off", *ingest(bodies, judge)) for judge in (None, model) * 2]
-        columns = ("judges and signals", "spans a second", "verdicts", "seconds to catch up")
+        columns = ("judges and signals", "spans a second", "CPU seconds", "verdicts", "seconds to catch up")
         show(f"Ingest of {BATCHES * BATCH_SPANS:,} spans with content", columns, rows)
     return None
 

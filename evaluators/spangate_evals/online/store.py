@@ -13,10 +13,10 @@ from spangate_evals.pricing import Call
 TimedCall = tuple[int, int, Call]
 """With its start and its end, in nanoseconds."""
 
-_SHARE = 0.2
-_BUSY_RECORDS_A_SECOND = 500
-_BURST_SECONDS = 1.0
-_LONGEST_REST_SECONDS = 10.0
+_BUSY_RECORDS_A_SECOND, _BUSY_REST = 500, 4
+_SATURATED_CORES, _SATURATED_REST = 0.6, 50
+"""Ingest holds the interpreter's lock, so it is at its limit when it nears one core."""
+_LOOK_SECONDS, _LONGEST_REST_SECONDS = 0.5, 60.0
 
 
 class Queue(Protocol):
@@ -45,25 +45,34 @@ class Store(Protocol):
 
 
 class Pace:
-    """All of this work takes turns. While ingest is busy it gets a fifth of the time, after a short burst."""
+    """All of this work takes turns, and rests for a multiple of the last turn that grows with the load on ingest."""
 
     def __init__(self, store: Store, stopped: threading.Event) -> None:
         self._store, self._stopped, self._turn = store, stopped, threading.Lock()
-        self._paid_up_at = 0.0
+        self._ended_at = self._took = 0.0
         self._counted, self._was_busy = (time.monotonic(), store.accepted()), False
 
     @contextmanager
     def working(self) -> Iterator[None]:
         with self._turn:
-            if self._is_busy():
-                self._stopped.wait(min(self._paid_up_at - time.monotonic(), _LONGEST_REST_SECONDS))
+            self._rest()
             began = time.monotonic()
             try:
                 yield
             finally:
-                now = time.monotonic()
-                owed = max(self._paid_up_at, began - _BURST_SECONDS / _SHARE) + (now - began) / _SHARE
-                self._paid_up_at = min(owed, now + _LONGEST_REST_SECONDS)
+                self._ended_at = time.monotonic()
+                self._took = self._ended_at - began
+
+    def _rest(self) -> None:
+        while self._is_busy():
+            began, used = time.monotonic(), time.process_time()
+            if self._stopped.wait(min(_BUSY_REST * self._took, _LOOK_SECONDS)):
+                return
+            now = time.monotonic()
+            is_saturated = time.process_time() - used > _SATURATED_CORES * (now - began)
+            owed = self._took * (_SATURATED_REST if is_saturated else _BUSY_REST)
+            if now - self._ended_at >= min(owed, _LONGEST_REST_SECONDS):
+                return
 
     def _is_busy(self) -> bool:
         now, (then, before) = time.monotonic(), self._counted
