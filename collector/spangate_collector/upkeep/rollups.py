@@ -21,6 +21,7 @@ _GRACE_SECONDS = 60
 # A replaced rollup stays until no query can still be reading it.
 _LINGER_US = 120 * 10**6
 _REPLICA_SECONDS = 2
+_SECONDS_AFTER_FAILING = 300
 _HOURS_A_CALL = 200
 _SPANS_A_BUILD = 500_000
 
@@ -75,6 +76,10 @@ _ROLLUPS = (
     )
     """,
 )
+_IN_LITTLE_MEMORY = f"""
+SETTINGS max_bytes_before_external_group_by = {128 << 20}, max_bytes_before_external_sort = {64 << 20},
+    min_insert_block_size_bytes = {32 << 20}
+"""
 _BUILT = """
 INSERT INTO rollup_hours
 SELECT one.1, 0, ({build:Int64}, one.2, one.3, toUInt128(one.4), one.5)
@@ -89,9 +94,12 @@ class Roller:
         self._checked_until = 0
         self._waiting: dict[int, int] = {}
         self._may_have_replaced = True
+        self._not_before = 0.0
 
     def roll(self) -> None:
         """Roll some of the hours that have not changed since the last call."""
+        if time.monotonic() < self._not_before:
+            return
         upkeep, until = self._database.upkeep, int(time.time() - _GRACE_SECONDS) // _HOUR * _HOUR
         if until > self._checked_until:
             self._check(self._checked_until, until)
@@ -99,7 +107,9 @@ class Roller:
         stale = upkeep.rows(f"{_STATES} WHERE NOT is_current AND hour < {until}")
         before, self._waiting = self._waiting, {row["hour"]: row["change_count"] for row in stale}
         if quiet := sorted(hour for hour, changes in self._waiting.items() if before.get(hour) == changes):
+            self._not_before = time.monotonic() + _SECONDS_AFTER_FAILING
             self._build(quiet[::-1][:_HOURS_A_CALL])
+            self._not_before = 0.0
             self._may_have_replaced |= any(row["build"] for row in stale)
         elif self._may_have_replaced:
             self._may_have_replaced = self._clear_replaced()
@@ -132,7 +142,7 @@ class Roller:
         parameters = {"build": time.time_ns() // 1000, "hours": [hour for hour, *_, has_rows in built if has_rows]}
         with self._database.rewriting:
             for sql in _ROLLUPS if parameters["hours"] else ():
-                upkeep.execute(with_fragments(sql), parameters)
+                upkeep.execute(with_fragments(sql) + _IN_LITTLE_MEMORY, parameters)
         if self._database.location.cluster:
             time.sleep(_REPLICA_SECONDS)  # So that a replica has the rows before it is told to use them.
         upkeep.execute(_BUILT, parameters | {"built": built})
