@@ -4,19 +4,19 @@ import json
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from benchmarks.queries import fill, milliseconds
+from benchmarks.load import from_senders, over_http
+from benchmarks.queries import fetch, fill, milliseconds
 from benchmarks.report import show
 from benchmarks.workloads import BATCH_SPANS, batches
 from tests.support.judging import judging
 from tests.support.model_server import ModelServer
-from tests.support.otlp import PROTOBUF, SECOND, http
+from tests.support.otlp import SECOND
 from tests.support.processes import Server
 
-BATCHES = 200
+BATCHES = 600
 
 
 def configured(folder, model):
@@ -27,29 +27,20 @@ def configured(folder, model):
     return "--config", path
 
 
-def cpu_seconds(server):
-    return sum(map(int, Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15])) / 100
-
-
 def ingest(bodies, model):
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder, "store"), *(configured(folder, model) if model else ())) as server,
     ):
-
-        def post(body):
-            http.post(f"{server.url}/v1/traces", content=body, headers=PROTOBUF).raise_for_status()
-
-        began, used = time.perf_counter(), cpu_seconds(server)
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(post, bodies))
-        ended, used = time.perf_counter(), cpu_seconds(server) - used
+        began = time.perf_counter()
+        from_senders(8, over_http(server), bodies)
+        ended = time.perf_counter()
         while model and server.client.judge("completeness").seen < BATCHES * BATCH_SPANS // 8:
             time.sleep(1)
         while model and any(one.waiting for one in server.client.judges().judges):
             time.sleep(1)
         judged = sum(one.scored for one in server.client.judges().judges)
-        return len(bodies) * BATCH_SPANS / (ended - began), f"{used:.1f}", judged, time.perf_counter() - ended
+        return len(bodies) * BATCH_SPANS / (ended - began), judged, time.perf_counter() - ended
 
 
 def large_store(millions, model):
@@ -61,7 +52,7 @@ def large_store(millions, model):
             queued = server.client.backfill("completeness", since=datetime.now(UTC) - timedelta(days=7)).queued
             rows = [(f"backfill of a week, {queued:,} runs queued", (time.perf_counter() - began) * 1000)]
             paths = ("/judges", "/judges/completeness", "/judges/completeness?period=7d", "/api/verdicts")
-            rows += [(path, milliseconds(server.url + path)) for path in paths]
+            rows += [(path, milliseconds(fetch, server.url + path)) for path in paths]
             show(f"On {millions:g} million spans, while judging", ("", "ms"), rows)
 
 
@@ -70,8 +61,8 @@ def main(millions):
         if millions:
             return large_store(millions, model)
         bodies = list(batches(BATCHES, time.time_ns() - 600 * SECOND, content=True))
-        rows = [("on" if judge else "off", *ingest(bodies, judge)) for judge in (None, model) * 2]
-        columns = ("judges and signals", "spans a second", "CPU seconds", "verdicts", "seconds to catch up")
+        rows = [("on" if judge else "off", *ingest(bodies, judge)) for judge in (None, model)]
+        columns = ("judges and signals", "spans a second", "verdicts", "seconds to catch up")
         show(f"Ingest of {BATCHES * BATCH_SPANS:,} spans with content", columns, rows)
     return None
 

@@ -97,6 +97,10 @@ def unusual_traces(url, now):
     return wide.trace_id.hex(), long.trace_id.hex()
 
 
+def fetch(url):
+    otlp.http.get(url).raise_for_status()
+
+
 def milliseconds(work, *arguments, **options):
     times = []
     for _ in range(7):
@@ -108,7 +112,7 @@ def milliseconds(work, *arguments, **options):
 
 def measure(server, now, peer_ms):
     def timed(*paths):
-        return [milliseconds(lambda url: otlp.http.get(url).raise_for_status(), server.url + path) for path in paths]
+        return [milliseconds(fetch, server.url + path) for path in paths]
 
     wide, long = unusual_traces(server.url, now)
     old = server.client.traces(until=now // otlp.SECOND - WEEK // 2).traces[0]

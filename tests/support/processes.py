@@ -86,8 +86,8 @@ def run_program(folder, source, *arguments, check=True, **environment):
 
 
 def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        time.sleep(pause := min(pause * 1.4, 0.2))
     return result
