@@ -1,5 +1,6 @@
 """What changed: stamp changes that came together, with the metrics on either side of them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from spangate_evals.stats.rates import Interval, mean_interval, wilson
 _TOGETHER = timedelta(minutes=2)
 _COMPARED = timedelta(hours=6)
 _ON_A_PAGE = 8
+_AT_ONCE = 3
 _MOST_CHANGES = 1000
 
 
@@ -48,9 +50,9 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         query = query_of(ChangeQuery, {**given, "limit": str(_MOST_CHANGES)})
         groups = _together(reader.changes(query).changes)
         number = int(page) if page.isdecimal() and len(page) < 6 else 0
-        listed = [
-            (group, _sides(reader, group, groups)) for group in groups[number * _ON_A_PAGE : (number + 1) * _ON_A_PAGE]
-        ]
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            shown = groups[number * _ON_A_PAGE : (number + 1) * _ON_A_PAGE]
+            listed = list(pool.map(lambda group: (group, _sides(reader, group, groups)), shown))
         following = number + 1 if len(groups) > (number + 1) * _ON_A_PAGE else None
         form = {"given": given, "facets": facets, "periods": PERIODS}
         return render(request, "changes.html", groups=listed, following=following, **form)
