@@ -132,7 +132,7 @@ def _candidate(given: dict[str, Any], pricer: "Pricer", timeout_s: float, opened
         from spangate_evals.shadow.agent_candidate import AgentCandidate
 
         agent = opened.enter_context(AgentShadow(reference, env=given["env"], timeout_s=timeout_s))
-        return AgentCandidate(agent, reference, given["env"], pricer)
+        return AgentCandidate(agent, reference, given["service"], given["env"], pricer)
     from spangate_evals.shadow.model.candidate import ModelCandidate
     from spangate_evals.shadow.model.shadow import ModelShadow
 

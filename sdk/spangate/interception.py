@@ -13,6 +13,7 @@ from spangate._delivery import active
 from spangate._providers.call import Call
 from spangate._providers.routes import route_of
 from spangate._tracing import watching
+from spangate._tracing.result_types import ERROR_MODULE
 from spangate._tracing.scope import Scope, current
 from spangate._tracing.snapshot import snapshot
 from spangate._tracing.span import Record, Rendered
@@ -22,6 +23,7 @@ from spangate.recording import RecordedSpan, Recording, _readable
 
 __all__ = [
     "CUT_MARKS",
+    "ERROR_MODULE",
     "REDACTED",
     "Definition",
     "Interceptor",
@@ -90,11 +92,9 @@ class KeptSpans(Record):
     def below_top(self) -> list[RecordedSpan]:
         return _readable(self._spans[1:])
 
-    def times(self) -> dict[bytes, tuple[bytes, float]]:
-        """Each span's parent and its seconds, by its id."""
-        return {
-            one.origin.span_id: (one.origin.parent_id, (one.end_ns - one.origin.start_ns) / 1e9) for one in self._spans
-        }
+    def seconds(self) -> dict[bytes, float]:
+        """By span id."""
+        return {one.origin.span_id: (one.end_ns - one.origin.start_ns) / 1e9 for one in self._spans}
 
     def send(self) -> None:
         active.send(self)

@@ -16,6 +16,7 @@ from spangate._settings import Settings, resolve_url, variable
 from spangate._setup import init_from_environment, install_hooks
 from spangate._tracing import watching
 from spangate._tracing.documents import passages_of, strings_in
+from spangate._tracing.result_types import STREAM
 from spangate._tracing.scope import ACTIVE, Labels, Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
 from spangate._tracing.span import OWN_SCOPE, Record, Rendered
@@ -24,6 +25,7 @@ from spangate._tracing.watching import Stopped
 from spangate.jsontext import valid_text
 
 __all__ = [
+    "STREAM",
     "RecordedSpan",
     "Recording",
     "Stopped",

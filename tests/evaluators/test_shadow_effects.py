@@ -202,6 +202,15 @@ def test_a_providers_client_is_no_way_round(stage, lines, cause):
     assert (result.status, result.cause) == ("blocked", cause)
 
 
+def test_a_hook_inside_a_model_call_reaches_no_other_server(stage, model):
+    lines = f"""
+        import openai, httpx2
+        hooks = {{'request': [lambda request: httpx2.post('{model.url}', content={BODY})]}}
+        openai.OpenAI(http_client=httpx2.Client(event_hooks=hooks)).chat.completions.create({ASK})
+    """
+    assert (stage.play(lines, stage.recorded).cause, model.requests) == (NETWORK, [])
+
+
 def test_only_a_thread_that_the_run_began_at_the_provider_is_continued(stage):
     lines = """
         import anthropic
@@ -222,15 +231,6 @@ def test_a_driver_whose_names_have_changed_is_never_imported(stage, tmp_path):
         os._exit(1)
     """
     assert "this version of pycurl cannot be guarded" in stage.play(lines, stage.recorded).reason
-
-
-def test_a_hook_inside_a_model_call_reaches_no_other_server(stage, model):
-    lines = f"""
-        import openai, httpx2
-        hooks = {{'request': [lambda request: httpx2.post('{model.url}', content={BODY})]}}
-        openai.OpenAI(http_client=httpx2.Client(event_hooks=hooks)).chat.completions.create({ASK})
-    """
-    assert (stage.play(lines, stage.recorded).cause, model.requests) == (NETWORK, [])
 
 
 def test_the_candidate_has_only_the_keys_and_the_variables_passed_by_name(stage):

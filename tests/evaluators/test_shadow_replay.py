@@ -2,18 +2,23 @@
 
 import json
 import os
+import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import spangate
+from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Pricer
+from spangate_evals.shadow.agent.inputs import check_callable
+from spangate_evals.shadow.agent.recorded import agents_part
 from spangate_evals.shadow.agent.shadow import AgentShadow
-from tests.support import tau_bench
+from tests.support import shop, tau_bench
 from tests.support.data import DATA, needs_data
-from tests.support.shadowing import staged
+from tests.support.shadowing import staged, with_arguments
 
 ASK = "import openai; ask = lambda: openai.OpenAI().chat.completions.create(model='gpt-5-mini', messages=[{'role': 'user', 'content': 'Hi'}])\n"  # noqa: E501
 
@@ -53,6 +58,8 @@ def test_results_come_back_as_production_had_them(stage):
         async def main(): return [await refund_later('A1'), [one async for one in refund_each_later('A1', 'B2')]]
         given = [asyncio.run(main()), list(refund_each('A1')), list(refund_each()), orders()]
         given += [do(what) for what in ('ORDER', '[ORDER]', '(1, 2)', 'None', '"null"', '"[1]"', '{"b": 1, "a": 5.0}')]
+        given += [do(what) for what in ('(1, ORDER)', '[(ORDER, 0.5), None]', '{"at": ORDER.placed, "by": {1: "a"}}')]
+        given += [do('[{"at": None}, {"at": ORDER.placed}, {"at": "2026-01-02"}]'), do('[State.paid] * 1001'), totals()]
         answer = repr(given)
     """
     recorded = stage.record(lines)
@@ -68,15 +75,53 @@ def test_errors_come_back_with_their_class_and_message(stage):
             ('__import__("json").loads("x")', __import__("json").JSONDecodeError),
             ('b"\\\\xff".decode()', UnicodeError),
             ('fail(TimeoutError())', TimeoutError),
+            ('fail(urllib.error.HTTPError("u", 404, "gone", {}, None))', urllib.error.HTTPError),
+            ('fail(__import__("httpx2").HTTPError("gone"))', __import__("httpx2").HTTPError),
         ]:
             try: do(what)
             except kind as error: answer.append([type(error).__name__, str(error), getattr(error, 'errno', None)])
     """
     recorded = stage.record(lines)
-    assert len(recorded.spans[0].result) == 6
+    assert len(recorded.spans[0].result) == 8
     assert stage.play(lines, recorded).outcome.output == recorded.spans[0].result
     result = stage.play("try: do('fail(Declined(\"A1\", code=7))')\nexcept Declined as error: error.code", recorded)
     assert result.reason == "a tool's error was not captured whole: Declined.code"
+    gone = """do('fail(urllib.error.HTTPError("u", 404, "gone", {}, None))')"""
+    assert stage.play(f"try: {gone}\nexcept OSError as error: error.code", recorded).status == "skipped"
+    assert stage.play(gone, recorded).cause == "a crash: HTTPError"
+
+
+def test_an_object_matches_by_its_class_though_production_ran_as_a_script(stage):
+    lines = "answer = refund(type('{}', (), {{'__module__': '{}'}})())"
+    recorded = stage.record(lines.format("Cart", "__main__"))
+    assert stage.play(lines.format("Cart", "support_v2"), recorded).outcome.output == "refund 1"
+    assert stage.play(lines.format("Till", "__main__"), recorded).status == "diverged"
+
+
+def test_an_agent_that_returns_nothing_answers_with_its_models_last_words_on_both_sides(stage):
+    silent, spoken = stage.record(ASK + "ask()"), stage.record("answer = 'Hello'")
+    assert stage.play(ASK + "ask()", silent, model_calls=1).outcome.output == outcome_of(silent).output == "Hi"
+    assert stage.play(ASK + "ask()", spoken, model_calls=1).outcome.output is None
+
+
+def test_productions_streamed_answer_is_joined_and_a_list_that_it_returned_is_not(stored):
+    list(spangate.agent("streams")(lambda: (yield from ("Re", "funded")))())
+    spangate.agent("lists")(lambda: ["Re", "funded"])()
+    answers = [outcome_of(agents_part(run, stored.service)).output for run in stored.traces()]
+    assert answers == ["Refunded", ["Re", "funded"]]
+
+
+def test_only_the_services_agent_is_replaced_and_not_what_called_it(stage):
+    with spangate.context(parent=f"00-{uuid.uuid4().hex}-{'ab' * 8}-01"):  # A gateway that sends its spans elsewhere.
+        recorded = stage.record("refund('front'), agent('answer = refund(1)')")
+    front, before, worker, inside = recorded.spans
+    moved = [one.model_copy(update={"service": "worker"}) for one in (worker, inside)]
+    recorded = recorded.model_copy(update={"spans": [front, before, *moved]})
+    assert stage.shadow.run(agents_part(recorded, front.service)).status == "completed"
+    part = agents_part(recorded, "worker")
+    assert (stage.shadow.run(part).outcome.output, outcome_of(part).output, len(part.spans)) == ("refund 2",) * 2 + (2,)
+    holed = recorded.model_copy(update={"spans": [front, before, inside]})
+    assert stage.shadow.run(agents_part(holed, front.service)).reason == "some of the run's spans have not arrived"
 
 
 def test_a_retry_gets_what_productions_retry_got(stage):
@@ -170,7 +215,6 @@ answer = [search('hats'), 'hid' + 'den'][1]
     shadowed = stage.api.trace(result.outcome.trace_id).totals
     assert (shadowed.spans, shadowed.cost_usd) == (5, Pricer().bill(result.outcome.calls).cost_usd)
     assert (result.model_s, result.finishes) == (pytest.approx(spans[3].duration_s, abs=1e-5), {"complete"})
-    assert result.tool_s == pytest.approx(recorded.spans[2].duration_s + spans[4].duration_s, abs=1e-5)
 
 
 def test_a_crash_is_the_candidates_failure_and_an_outage_is_not(stage):
@@ -204,7 +248,7 @@ def test_a_candidate_that_never_ends_is_ended(stage):
     assert (result.status, result.outcome.status) == ("failed", "timeout")
 
 
-def test_the_input_is_restored_and_the_candidates_defaults_are_its_own(stored, write):
+def test_the_input_is_restored_and_the_candidates_defaults_and_late_files_are_its_own(stored, write):
     @spangate.agent
     def support(order, day, model="dear", tone="warm"):
         pass
@@ -214,18 +258,24 @@ def test_the_input_is_restored_and_the_candidates_defaults_are_its_own(stored, w
     write(
         "candidate.py",
         """
-        import datetime, pydantic
+        import datetime, pathlib, pydantic, spangate
 
         class Order(pydantic.BaseModel):
             id: int
 
         async def support(bought: Order, day: datetime.date, model="cheap", tone="warm"):
+            import late
+            pathlib.Path("prompt.md").read_text(), spangate.retrieval(lambda: pathlib.Path("stock.txt").read_text())()
             for piece in (repr(bought), day.strftime(" %d "), model, " ", tone):
                 yield piece
         """,
     )
+    for name in ("late.py", "prompt.md", "stock.txt"):
+        write(name, "")
     with AgentShadow("candidate:support") as shadow:
-        assert shadow.run(stored.traces()[0]).outcome.output == "Order(id=1) 02 cheap cold"
+        result = shadow.run(stored.traces()[0])
+    assert result.outcome.output == "Order(id=1) 02 cheap cold"
+    assert [Path(name).name for name in result.sources] == ["late.py", "prompt.md"]
 
 
 def test_importing_the_candidate_is_guarded_too(stage, write, tmp_path):
@@ -236,9 +286,16 @@ def test_importing_the_candidate_is_guarded_too(stage, write, tmp_path):
     assert not (tmp_path / "started").exists()
 
 
-def test_mistakes_are_named():
-    with pytest.raises(EvalError, match="cannot import nowhere"), AgentShadow("nowhere:agent"):
+def test_mistakes_are_named(stage, write):
+    write("candidate.py", "import os\nos.environ['DATABASE_URL']")
+    with pytest.raises(EvalError, match=r"cannot import candidate.*--env DATABASE_URL"), AgentShadow("candidate:agent"):
         pass
+    recorded = stage.record("pass")
+    assert stage.play("os.environ['DATABASE_URL']", recorded).fault.endswith("give --env DATABASE_URL")
+    assert stage.play("os.environ['SET_NOWHERE']", recorded).fault is None
+    with pytest.raises(ValueError, match=r"needs an instance.*shop:instance\.pay"):
+        check_callable(shop.Till.pay, "shop:Till.pay")
+    check_callable(shop.Till().pay, "shop:till.pay")
     with pytest.raises(EvalError, match="UNSET is not set"):
         AgentShadow("a:b", env=["UNSET"])
     with pytest.raises(EvalError, match=r"^pass KEY by its name alone[^=]*$"):
@@ -260,17 +317,15 @@ def test_tau_bench_completes_on_its_own_steps_and_diverges_at_the_first_of_anoth
     write(
         "candidate.py",
         """
-        import functools, json, spangate
+        import json, spangate
 
         STEPS = json.load(open("steps.json"))
 
         def never(**arguments):
             raise SystemExit("a tool ran")
 
-        def repeat(number, whose):
+        def repeat(number, whose="own"):
             return [spangate.tool(name)(never)(**arguments) for name, arguments, _ in STEPS[whose][number]]
-
-        own, other = (functools.partial(repeat, whose=whose) for whose in STEPS)
         """,
     )
     for number, made in enumerate(steps):
@@ -280,8 +335,8 @@ def test_tau_bench_completes_on_its_own_steps_and_diverges_at_the_first_of_anoth
                     tool.set_result(result)
     runs = stored.traces()
     assert len(runs) == 60
-    with AgentShadow("candidate:own") as own, AgentShadow("candidate:other") as other:
-        results = [(own.run(run), other.run(run)) for run in runs]
+    with AgentShadow("candidate:repeat") as shadow:
+        results = [(shadow.run(run), shadow.run(with_arguments(run, whose="other"))) for run in runs]
     for number, (same, changed) in enumerate(results):
         assert (same.status, same.outcome.output) == ("completed", [result for *_, result in steps[number]])
         left, theirs = [step[:2] for step in steps[number]], [step[:2] for step in steps[others[number]]]

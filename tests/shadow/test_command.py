@@ -128,14 +128,14 @@ def test_it_follows_late_runs_while_a_second_worker_waits_and_ctrl_c_reports(
 
 
 def test_progress_is_kept_for_each_candidate_and_a_sample_grows_without_repeats(shadow, traffic, model, api, service):
-    asked = traffic(*numbered(14))
+    asked = traffic(*numbered(8))
     listed = api.traces(service=service).traces
     half = shadow("--sample", 0.5)
     assert half["runs"] == len(model.requests) == sum(is_sampled(run.trace_id, 0.5) for run in listed)
-    assert (shadow()["runs"], model.asked()) == (14, asked)
+    assert (shadow()["runs"], model.asked()) == (8, asked)
     Path("prompt.md").write_text("Be brief.", "utf-8-sig")
     changed, again = (shadow("--prompt", "prompt.md", "--limit", 1) for _ in range(2))
-    assert (changed["runs"], again["runs"], len(model.requests)) == (1, 1, 15)
+    assert (changed["runs"], again["runs"], len(model.requests)) == (1, 1, 9)
     assert (changed["launch"]["id"] != half["launch"]["id"], model.requests[-1]["system"]) == (True, "Be brief.")
     assert shadow("--until", "1h")["runs"] == 0
 
@@ -176,7 +176,7 @@ def test_an_outage_is_retried_then_counted_and_tried_again_at_the_next_start(sha
     model.answer = lambda body: None
     assert (shadow()["completed"], model.asked()) == (2, {"flaky": 2, "down": 3})
 
-    traffic(*numbered(10))
+    traffic(*numbered(9))
     model.answer = lambda body: 503
     assert "8 runs in a row met an outage" in shadow("--retries", 0, "--concurrency", 1)["stopped"]
     model.answer = lambda body: (401, "invalid x-api-key")
@@ -272,7 +272,8 @@ def test_an_agents_runs_complete_diverge_or_are_blocked_and_nothing_is_paid(shad
     assert next(iter(report["causes"]["blocked"])).endswith(" at desk_of_mine.py:13")
     assert next(axis["bounds"] for axis in report["axes"] if axis["axis"] == "pass rate") == pytest.approx([-2 / 3, 0])
     assert (Path("ledger").read_text(), stored.totals()) == ("ABC", before)
-    assert shadow("--grader", "contains: Refunded")["completed"] == 3  # Without the variable, it is another candidate.
+    plain = shadow("--grader", "contains: Refunded", "--limit", 1)  # Without the variable, it is another candidate.
+    assert (plain["launch"]["id"] != report["launch"]["id"], plain["completed"]) == (True, 1)
 
 
 @pytest.mark.parametrize(

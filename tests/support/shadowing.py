@@ -16,6 +16,11 @@ from tests.support import shop
 from tests.support.model_server import ModelServer
 
 
+def with_arguments(run, **arguments):
+    top, *rest = run.spans
+    return run.model_copy(update={"spans": [top.model_copy(update={"arguments": top.arguments | arguments}), *rest]})
+
+
 class Stage:
     """The shop's files and server, and a candidate's process that can reach them."""
 
@@ -52,13 +57,10 @@ class Stage:
 
     def play(self, lines, recorded, *, model_calls=0, shadow=None, **options):
         """Shadow `recorded` with a candidate that runs `lines`, and check that nothing was changed."""
-        top = recorded.spans[0]
-        if top.arguments:
-            top = top.model_copy(update={"arguments": {"lines": textwrap.dedent(lines).strip()}})
+        if recorded.spans[0].arguments:
+            recorded = with_arguments(recorded, lines=textwrap.dedent(lines).strip())
         files, requests = self.world()
-        result = (shadow or self.shadow).run(
-            recorded.model_copy(update={"spans": [top, *recorded.spans[1:]]}), **options
-        )
+        result = (shadow or self.shadow).run(recorded, **options)
         assert self.world() == (files, requests + model_calls)
         return result
 

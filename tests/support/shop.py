@@ -112,6 +112,11 @@ def orders() -> Page:
 
 
 @spangate.tool
+def totals() -> list[dict] | None:
+    return [{"total": decimal.Decimal(note("totals")), "order": ORDER}]
+
+
+@spangate.tool
 def do(what):
     """A write whose result and errors are its argument's."""
     note(what)

@@ -11,33 +11,35 @@ from spangate.models import TraceDetail
 from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.launches.review import matched_cost
 from spangate_evals.pricing import Pricer
-from spangate_evals.runner.attempt import MISCONFIGURED
+from spangate_evals.shadow.agent.recorded import agents_part, returns_nothing
 from spangate_evals.shadow.agent.shadow import AgentShadow
 from spangate_evals.shadow.attempt import Attempt, billed_calls, production_side
 from spangate_evals.shadow.cost import at_hit_rates_of
+from spangate_evals.shadow.revisions import Revisions
 
 
 class AgentCandidate:
     kind: Literal["model", "agent"] = "agent"
 
-    def __init__(self, shadow: AgentShadow, reference: str, env: Sequence[str], pricer: Pricer) -> None:
-        self._shadow, self._pricer = shadow, pricer
+    def __init__(self, shadow: AgentShadow, reference: str, service: str, env: Sequence[str], pricer: Pricer) -> None:
+        self._shadow, self._service, self._pricer = shadow, service, pricer
+        self._revisions = Revisions(shadow.fingerprint)
+        code = self._revisions.current
         self.name = reference
         # A variable may well choose the model or the prompt.
-        self.identity: Any = [reference, shadow.fingerprint, {name: os.environ.get(name) for name in env}]
-        self.settings = {"code": shadow.fingerprint, **({"env": ", ".join(sorted(env))[:1000]} if env else {})}
+        self.identity: Any = [reference, code, {name: os.environ.get(name) for name in env}]
+        self.settings = {"code": code, **({"env": ", ".join(sorted(env))[:1000]} if env else {})}
 
     def attempt(self, run: TraceDetail, marks: Mapping[str, str]) -> Attempt:
+        run = agents_part(run, self._service)
         result = self._shadow.run(run, marks=marks, variant=self.name)
+        self._revisions.note(result.sources)
         outcome, spent = result.outcome, self._pricer.bill(result.outcome.calls)
         detail = Detail(message=result.reason, arguments=result.attempted and result.attempted.arguments)
         reason = result.cause and result.cause + (f" at {Path(result.where).name}" if result.where else "")
         pair = Pair.of(run, result.status, reason=reason, detail=detail if result.reason else None)
-        if result.status in ("skipped", "missing"):
-            is_fault = outcome.provider_error in MISCONFIGURED
-            return Attempt(
-                pair, spent, fault=f"{self.name} cannot call its model: {result.reason}" if is_fault else None
-            )
+        if result.fault or result.status in ("skipped", "missing"):
+            return Attempt(pair, spent, fault=result.fault)
         warm = at_hit_rates_of(billed_calls(run), outcome.calls) if outcome.calls else None
         replayed = result.replayed_cost_usd
         cost, matched = (
@@ -48,7 +50,7 @@ class AgentCandidate:
         pair.production.errored = run.finish == "error"
         pair.candidate = Side(
             trace_id=outcome.trace_id,
-            stamps={"model": outcome.stamps.get("model", []), "code": [self._shadow.fingerprint]},
+            stamps={"model": outcome.stamps.get("model", []), "code": [self._revisions.current]},
             cost_usd=cost,
             matched_cost_usd=matched,
             model_s=None if outcome.queued else result.model_s,
@@ -64,4 +66,8 @@ class AgentCandidate:
         return Attempt(pair, spent, (before, after))
 
     def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:
+        run = agents_part(run, self._service)
+        if returns_nothing(run):  # The candidate's None is stored as empty text.
+            spans = [span.model_copy(update={"result": span.result or None}) for span in shadow.spans]
+            shadow = shadow.model_copy(update={"spans": spans})
         return outcome_of(run).output, outcome_of(shadow).output

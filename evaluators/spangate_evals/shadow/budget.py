@@ -17,6 +17,10 @@ FORMAT = 1
 VARIABLE = "SPANGATE_SHADOW_DIR"
 
 
+def state_folder() -> Path:
+    return Path(os.environ.get(VARIABLE) or platformdirs.user_state_path("spangate") / "shadow")
+
+
 class Budget:
     """A run's cost is not known until it ends, so as much as the dearest so far is set aside while it is in flight.
 
@@ -24,8 +28,7 @@ class Budget:
     """
 
     def __init__(self, url: str, launch_id: str, cap_usd: float | None) -> None:
-        folder = Path(os.environ.get(VARIABLE) or platformdirs.user_state_path("spangate") / "shadow")
-        self._file = folder / f"{launch_id}-{fingerprint(url)[:8]}.json"
+        self._file = state_folder() / f"{launch_id}-{fingerprint(url)[:8]}.json"
         self._lock = filelock.FileLock(self._file.with_suffix(".lock"), thread_local=False)
         self._cap, self._dearest, self._unpriced = cap_usd, 0.0, ""
         self.spent_usd, self.in_flight = 0.0, 0

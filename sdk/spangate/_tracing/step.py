@@ -15,6 +15,7 @@ from spangate._delivery import active
 from spangate._log import report_fault
 from spangate._tracing import watching
 from spangate._tracing.documents import documents_of, query_of
+from spangate._tracing.result_types import ERROR_MODULE, STREAM, of_items, types_in
 from spangate._tracing.scope import Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
 from spangate._tracing.span import ABANDONED, Attributes, Failure, Origin, Record, Rendered, describe_failure
@@ -27,7 +28,7 @@ _NAMES = {
     "tool": ("execute_tool", names.TOOL_NAME, names.TOOL_ARGUMENTS, names.TOOL_RESULT),
     "retrieval": ("retrieval", names.DATA_SOURCE, names.RETRIEVAL_ARGUMENTS, names.RETRIEVAL_RESULT),
 }
-_JSON_TYPES = (str, int, float, bool, dict, list, type(None))
+_MAX_TYPED_ITEMS = 100
 
 
 class Defaulted(dict[str, Any]):
@@ -55,8 +56,8 @@ class Step(Record):
     """What a `with spangate.agent(...)`, `tool(...)` or `retrieval(...)` block gives."""
 
     _defaults: list[str] | None = None
-    _result_type: type = type(None)
-    _item_type: type = type(None)
+    _types = ""
+    _error_module: str | None = None
 
     def __init__(self, definition: Definition, arguments: object, outer: Scope) -> None:
         self._definition = definition
@@ -73,6 +74,7 @@ class Step(Record):
         self._result: bytes | None = None
         self._result_bytes: int | None = None
         self._items: list[bytes] = []
+        self._item_types: list[str] = []
         self._state = ContentState.whole
         self._failure: Failure | None = None
         self._end_ns = 0
@@ -94,13 +96,16 @@ class Step(Record):
         """Record the result. For a retrieval, that is the documents."""
         self._result = snapshot(result)
         self._result_bytes = len(self._result)
-        self._result_type = type(result)
-        if type(result) is list and result:
-            self._item_type = type(result[0])
+        if self._definition.kind != "agent":
+            self._types = types_in(result)
 
     def add_item(self, item: object) -> None:
         """Record one more item of a result that is a sequence, as a generator's is."""
-        data, self._item_type = snapshot(item), type(item)
+        data = snapshot(item)
+        if self._definition.kind == "agent":
+            self._types = STREAM
+        elif len(self._item_types) < _MAX_TYPED_ITEMS:
+            self._item_types.append(types_in(item))
         self._result_bytes = (self._result_bytes or 1) + len(data) + 1
         if self._result_bytes <= MAX_STRING_CHARACTERS:
             self._items.append(data)
@@ -114,6 +119,8 @@ class Step(Record):
         self.origin.labels = self.scope.labels  # `assign` may have been called inside.
         if error is not None:
             self._failure = Failure.of(error)
+            if self._definition.kind != "agent" and (module := type(error).__module__) != "builtins":
+                self._error_module = module
         if self._items:
             self._result, self._items = b"[%b]" % b",".join(self._items), []
         self.size = len(self._arguments or b"") + len(self._result or b"")
@@ -139,7 +146,8 @@ class Step(Record):
             names.FUNCTION: definition.function,
             names.READ_ONLY: definition.read_only,
             names.RESULT_BYTES: self._result_bytes,
-            names.RESULT_TYPE: None if definition.kind == "agent" else self._type_name(),
+            names.RESULT_TYPE: self._types or of_items(self._item_types) or None,
+            ERROR_MODULE: self._error_module,
             names.AGENT_DEFAULTS: self._defaults,
         }
         state = self._state if policy.capture else ContentState.off
@@ -152,13 +160,6 @@ class Step(Record):
             self._describe_retrieval(attributes, policy)
         error = describe_failure(self._failure, attributes, policy)
         yield Rendered(self.origin, self._end_ns, f"{operation} {name}", attributes, error)
-
-    def _type_name(self) -> str | None:
-        """`module:Class`, in brackets for a list of them, so that a shadow can give back what JSON has flattened."""
-        for kind, form in ((self._result_type, "{}:{}"), (self._item_type, "[{}:{}]")):
-            if kind not in _JSON_TYPES:
-                return form.format(kind.__module__, kind.__qualname__)
-        return None
 
     def _describe_retrieval(self, attributes: Attributes, policy: Policy) -> None:
         if self.index_version is not None:

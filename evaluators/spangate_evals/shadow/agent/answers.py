@@ -2,19 +2,18 @@
 
 import ast
 import asyncio
-import builtins
 import copy
 import functools
 import inspect
 import re
-import sys
 from collections import abc
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn, get_args, get_origin
 
 from spangate_evals.shadow.agent.messages import RecordedCall, Unusable
-from spangate_evals.shadow.agent.restoring import Misfit, hints_of, restore
+from spangate_evals.shadow.agent.recorded_types import restore_result
+from spangate_evals.shadow.agent.restoring import Misfit, hints_of
 
 _Function = Callable[..., Any]
 
@@ -28,10 +27,8 @@ def answer_of(call: RecordedCall, function: _Function, give_up: Callable[[Unusab
         flaw = flaw or "was not recorded"
     if flaw:
         raise Unusable(f"a tool's result {flaw}", call.name)
-    if hint is Any and call.result_type:
-        hint = _recorded_type(call.result_type, function)
     try:
-        value = restore(copy.deepcopy(call.result), hint)
+        value = restore_result(copy.deepcopy(call.result), hint, call.result_type, getattr(function, "__module__", ""))
     except Misfit:
         raise Unusable("a tool's result does not fit the type that the candidate declares", call.name) from None
 
@@ -81,20 +78,11 @@ def _shape(function: _Function) -> tuple[Any, Any]:
     return abc.Awaitable if inspect.iscoroutinefunction(hidden) and asyncio._get_running_loop() else None, hint
 
 
-def _recorded_type(written: str, function: _Function) -> Any:
-    """Only a class that is loaded already: a recording never chooses what is imported."""
-    module, _, path = written.strip("[]").partition(":")
-    for holder in (sys.modules.get(module), sys.modules.get(getattr(function, "__module__", ""))):
-        with suppress(AttributeError):
-            found = functools.reduce(getattr, path.split("."), holder)
-            if isinstance(found, type):
-                return list[found] if written.startswith("[") else found  # type: ignore[valid-type]
-    raise Unusable("a tool's result is of a class that the candidate does not have", path)
-
-
-def _error(name: str, message: str, function: _Function) -> BaseException:
+def _error(name: str, module: str | None, message: str, function: _Function) -> BaseException:
     """Of the recorded class, and with the recorded message."""
-    kind = _error_class(name, function)
+    kind = _error_class(name, module, function)
+    if hasattr(kind, "__getattr__"):  # It would look in a part that was not recorded, as urllib's HTTPError does.
+        kind = _like(kind, kind, __getattr__=object.__getattribute__)
     ways: list[Callable[[], BaseException]] = [
         lambda: kind(ast.literal_eval(message)) if issubclass(kind, KeyError) else kind(message),
         lambda: _unbuilt(kind, message),
@@ -106,13 +94,16 @@ def _error(name: str, message: str, function: _Function) -> BaseException:
             if str(error := way()) == message:
                 break
     else:
-        worded = {"__str__": lambda _: message, "__qualname__": name, "__module__": kind.__module__}
         try:
-            error = _unbuilt(type(kind.__name__, (kind,), worded), message)
+            error = _unbuilt(_like(kind, kind, __str__=lambda _: message), message)
         except TypeError:  # Such as pydantic's ValidationError, which only its own library can make.
-            error = _unbuilt(type(kind.__name__, (_plain_base(kind),), worded), message)
+            error = _unbuilt(_like(kind, _plain_base(kind), __str__=lambda _: message), message)
     vars(error)["_spangate_replayed"] = True
     return error
+
+
+def _like(kind: type[BaseException], base: type[BaseException], **methods: Any) -> type[BaseException]:
+    return type(kind.__name__, (base,), {"__qualname__": kind.__qualname__, "__module__": kind.__module__, **methods})
 
 
 def _unbuilt(kind: type[BaseException], message: str) -> BaseException:
@@ -125,8 +116,8 @@ def _plain_base(kind: type[BaseException]) -> type[BaseException]:
     return next(base for base in kind.__mro__ if base.__module__ == "builtins" and "Group" not in base.__name__)
 
 
-def _error_class(name: str, function: _Function) -> type[BaseException]:
-    """A span has the class's name and not its module, so the one nearest to the tool is taken."""
+def _error_class(name: str, module: str | None, function: _Function) -> type[BaseException]:
+    """The candidate may have its own copy of production's class, so the one nearest to the tool is taken."""
     found, waiting = [], [Exception]
     while waiting:
         kind = waiting.pop()
@@ -138,6 +129,7 @@ def _error_class(name: str, function: _Function) -> type[BaseException]:
 
     def nearness(kind: type) -> tuple[int, ...]:
         is_imported = kind.__module__.partition(".")[0] in packages
-        return scope.get(name) is kind, vars(builtins).get(name) is kind, is_imported, -len(kind.__mro__)
+        is_same = kind.__module__ == (module or "builtins")
+        return scope.get(name) is kind, is_same, is_imported, -len(kind.__mro__)
 
     return max(found, key=nearness, default=None) or type(name.rpartition(".")[2], (Exception,), {"__qualname__": name})

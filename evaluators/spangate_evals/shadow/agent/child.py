@@ -17,11 +17,10 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from spangate.recording import Stopped
-from spangate_evals import footprint, user_code
+from spangate_evals import user_code
 from spangate_evals.errors import Outage
 from spangate_evals.hashing import file_fingerprint, fingerprint
 from spangate_evals.outcome import streamed
@@ -29,13 +28,12 @@ from spangate_evals.shadow.agent import drivers, frames, leftovers
 from spangate_evals.shadow.agent.answers import is_replayed
 from spangate_evals.shadow.agent.effects import Effects
 from spangate_evals.shadow.agent.guard import Guard
-from spangate_evals.shadow.agent.inputs import call_of
+from spangate_evals.shadow.agent.inputs import call_of, check_callable
 from spangate_evals.shadow.agent.messages import Job, Ready, Report, Stop, Unusable
 from spangate_evals.shadow.agent.network import Network
 from spangate_evals.shadow.agent.replayer import Replayer, Run
+from spangate_evals.shadow.agent.sources import Sources
 from spangate_evals.shadow.agent.sqlite import Sqlite
-
-_PROMPTS = (".md", ".txt", ".j2", ".jinja", ".jinja2", ".prompt", ".yaml", ".yml", ".toml")
 
 
 class Attempt:
@@ -71,6 +69,7 @@ class Child:
         self._channel, self._timeout_s, self._linger_s = channel, timeout_s, linger_s
         self._replayer = Replayer()
         self._guard = Guard(self._replayer)
+        self._sources = Sources(self._guard)
         self._attempts: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._loop = asyncio.new_event_loop()
@@ -88,6 +87,7 @@ class Child:
         Sqlite(guard, effects).install()
         drivers.install(guard)
         leftovers.install()
+        self._sources.install()
         _hide_stops()
         ready = self._load(reference)
         guard.is_importing = False
@@ -99,13 +99,11 @@ class Child:
     def _load(self, reference: str) -> Ready:
         try:
             self._function = user_code.find(reference)
-            if not callable(self._function):
-                raise ValueError(f"{reference!r} is not a function")
+            check_callable(self._function, reference)
         except BaseException as error:
             if not self._replayer.run.stops:
                 return Ready(problem=str(error))
-        prompts = [path for path in footprint.files_read([Path.cwd()]) if path.suffix in _PROMPTS]
-        return Ready(fingerprint(sorted(map(file_fingerprint, (*footprint.own_modules(()), *prompts)))))
+        return Ready(fingerprint(sorted(map(file_fingerprint, self._sources.new()))))
 
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
@@ -127,7 +125,8 @@ class Child:
             if not (before.stops or (last and last.left.has_lost_any())):
                 run = self._replayer.run = Run(job)
                 self._attempts.put(last := Attempt(self._function, job, run, self._loop))
-                self._channel.send(self._report(run, last))
+                report = self._report(run, last)
+                self._channel.send(replace(report, sources=list(map(str, self._sources.new()))))
             elif before is loading:
                 stop = before.stops[0]
                 self._channel.send(Report(stop=self._safe(replace(stop, reason=f"at import, {stop.reason}"))))

@@ -14,6 +14,16 @@ from spangate_evals.shadow.agent.restoring import Misfit, hints_of, restore
 _REST = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
+def check_callable(found: Any, reference: str) -> None:
+    """Raises `ValueError` for what no run could be given to."""
+    if not callable(found) or isinstance(found, type):
+        raise ValueError(f"{reference!r} is not a function")
+    if next(iter(signature_of(found).parameters), None) == "self":
+        module, _, path = reference.rpartition(":")
+        example = f"{module}:instance.{path.rpartition('.')[2]}"
+        raise ValueError(f"{reference!r} needs an instance: make one in the module, and name it as in {example}")
+
+
 def call_of(function: Callable[..., Any], job: Job) -> Callable[[], Any]:
     """Raises `Unusable`."""
     parameters, hints = list(signature_of(function).parameters.values()), hints_of(function)

@@ -8,6 +8,7 @@ from typing import Any
 
 from spangate.interception import CUT_MARKS, REDACTED, signature_of
 from spangate.recording import plain, strings_in
+from spangate.replay import REFERENCE
 from spangate_evals.shadow.agent.messages import RecordedCall
 
 
@@ -81,6 +82,9 @@ def _equal(recorded: Any, ours: Any, live: Any, *, past_marks: bool) -> bool:
     if isinstance(recorded, dict) and isinstance(ours, dict):
         if past_marks and any(map(_is_marked, recorded)):
             return True
+        if _is_object(recorded) and _is_object(ours):
+            # Production's module may have been `__main__`, and the candidate's may be a copy under another name.
+            recorded, ours = ({**one, "type": str(one.get("type")).rpartition(".")[2]} for one in (recorded, ours))
         parts = live if isinstance(live, dict) else getattr(live, "__dict__", {})
         return recorded.keys() == ours.keys() and all(equal(recorded[key], ours[key], parts.get(key)) for key in ours)
     if isinstance(recorded, list) and isinstance(ours, list):
@@ -89,6 +93,10 @@ def _equal(recorded: Any, ours: Any, live: Any, *, past_marks: bool) -> bool:
         items = live if isinstance(live, list | tuple) and len(live) == len(ours) else [None] * len(ours)
         return len(recorded) == len(ours) and all(map(equal, recorded, ours, items))
     return bool(recorded == ours) and isinstance(recorded, bool) == isinstance(ours, bool)
+
+
+def _is_object(data: dict[str, Any]) -> bool:
+    return data.get(REFERENCE) == "opaque"
 
 
 def _is_marked(value: Any) -> bool:

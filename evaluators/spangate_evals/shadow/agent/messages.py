@@ -26,8 +26,8 @@ class RecordedCall:
     result: Any
     result_type: str | None
     has_result: bool
-    error: tuple[str, str] | None
-    """Its class and its message."""
+    error: tuple[str, str | None, str] | None
+    """Its class, that class's module, and its message."""
     was_abandoned: bool
     result_flaw: str | None
 
@@ -76,8 +76,10 @@ class Report:
     seconds: float | None = None
     trace_id: str | None = None
     spans: KeptSpans | None = None
-    replayed: Mapping[bytes, str] = field(default_factory=dict)
-    """For each of the candidate's spans that was given a recorded answer, production's span id."""
+    replayed: Sequence[str] = ()
+    """The span ids of production's calls whose answers the candidate was given."""
+    sources: Sequence[str] = ()
+    """The candidate's modules and prompts that this run was the first to load."""
     is_last: bool = False
     """Something of this run is still going, so the process must not be given another."""
 

@@ -43,9 +43,19 @@ def environment(names: Sequence[str]) -> dict[str, str]:
     return passed | {"OTEL_SDK_DISABLED": "true"}
 
 
+def advice_on(error: str, variables: Mapping[str, str]) -> str | None:
+    """For an error that names a variable which is set here, and was kept from the candidate."""
+    # pydantic's settings name a variable as its field, in lower case.
+    words = {word.upper() if "_" in word else word for word in re.findall(r"\w\w+", error)}
+    withheld = sorted(words & (os.environ.keys() - variables.keys()))
+    options = " ".join(f"--env {name}" for name in withheld)
+    return f"a candidate sees only the variables that are passed by name, so give {options}" if withheld else None
+
+
 class Process:
     def __init__(self, reference: str, variables: Mapping[str, str], timeout_s: float, linger_s: float) -> None:
         self._reference, self._timeout_s, self._linger_s = reference, timeout_s, linger_s
+        self._variables = variables
         self._scratch = tempfile.TemporaryDirectory(prefix="spangate-shadow-", ignore_cleanup_errors=True)
         self._channel, theirs = Pipe()
         with theirs:
@@ -66,7 +76,7 @@ class Process:
         except (Died, TimeoutError) as error:
             raise EvalError(f"cannot import {self._reference}: {error}") from None
         if ready.problem:
-            raise EvalError(ready.problem)
+            raise EvalError("; ".join(filter(None, (ready.problem, advice_on(ready.problem, self._variables)))))
         return ready.fingerprint
 
     def ask(self, job: Job) -> Report | None:

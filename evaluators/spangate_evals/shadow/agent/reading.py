@@ -1,6 +1,6 @@
 """A process's report as a result, with what production did inside the replayed tools put back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,9 @@ from spangate_evals.pricing import CUT_OFF
 from spangate_evals.runner.attempt import provider_error_of
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.shadow.agent.messages import HANDLING, Report
-from spangate_evals.shadow.agent.recorded import STEPS, above
+from spangate_evals.shadow.agent.recorded import STEPS, above, returns_nothing
 from spangate_evals.shadow.agent.result import AgentResult
+from spangate_evals.shadow.model.steps import Said
 
 
 def result_of(report: Report, recorded: TraceDetail) -> AgentResult:
@@ -57,7 +58,7 @@ def lost(error: Exception, recorded: TraceDetail, *, was_interrupted: bool) -> A
 def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
     assert report.spans is not None
     spans, by_id = report.spans.below_top(), {span.span_id: span for span in recorded.spans}
-    replayed = set(report.replayed.values())
+    replayed = set(report.replayed)
     inside = [span for span in recorded.spans if any(one.span_id in replayed for one in above(span, by_id))]
     inherited = [span for span in inside if span.kind == "model" and not span.repeat]
     calls, costs = model_calls(spans), [span.cost_usd for span in inherited]
@@ -65,7 +66,7 @@ def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
     is_truncated = finishes[-1:] == ["truncated"]
     outcome = Outcome(
         input=outcome_of(recorded).input,
-        output=report.output,
+        output=_last_words(calls) if report.output is None and returns_nothing(recorded) else report.output,
         status="truncated" if is_truncated else "ok",
         error=report.error or ("the answer was truncated" if is_truncated else None),
         provider_error=None if report.timed_out else provider_error_of(spans, report.error_type),
@@ -73,20 +74,18 @@ def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
         trace_id=report.trace_id,
         **_fields(spans, inside),
     )
-    times, inherited_s = report.spans.times(), sum(span.duration_s for span in inherited)
-    steps = {span.span_id for span in spans if HANDLING in span.attributes}
-    nested = {span.span_id for span in spans if not steps.isdisjoint(_parents(span.span_id, times))}
-    tool_s = sum(times[one][1] for one in steps - nested - report.replayed.keys())
-    tool_s += sum(by_id[old].duration_s for new, old in report.replayed.items() if new not in nested)
-    tool_s -= inherited_s + sum(times[call.span_id][1] for call in calls if call.span_id in nested)
+    seconds = report.spans.seconds()
     return AgentResult(
         status="completed",
         outcome=outcome,
         finishes=frozenset((*finishes, *(span.finish for span in inherited))),
-        model_s=sum(times[call.span_id][1] for call in calls) + inherited_s,
-        tool_s=max(tool_s, 0.0),
+        model_s=sum(seconds[call.span_id] for call in calls) + sum(span.duration_s for span in inherited),
         replayed_cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
     )
+
+
+def _last_words(calls: Sequence[RecordedSpan]) -> str | None:
+    return (Said.recorded(calls[-1]).text or None) if calls else None
 
 
 def _fields(spans: Sequence[RecordedSpan], inside: Sequence[Span]) -> dict[str, Any]:
@@ -101,8 +100,3 @@ def _fields(spans: Sequence[RecordedSpan], inside: Sequence[Span]) -> dict[str, 
         if span.kind in STEPS
     ]
     return fields | {"tools": tools}
-
-
-def _parents(span_id: bytes, times: dict[bytes, tuple[bytes, float]]) -> Iterator[bytes]:
-    while span_id in times:
-        yield (span_id := times[span_id][0])

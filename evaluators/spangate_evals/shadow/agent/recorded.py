@@ -1,21 +1,42 @@
 """A stored run as a job for the candidate: its input, its calls, and what of them was not captured whole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from spangate import names
-from spangate.interception import CUT_MARKS, REDACTED
+from spangate.interception import CUT_MARKS, ERROR_MODULE, REDACTED
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
-from spangate.recording import is_opaque
+from spangate.recording import STREAM, is_opaque
 from spangate_evals.cases.from_traces import outcome_of, step_name
+from spangate_evals.outcome import streamed
 from spangate_evals.shadow.agent.messages import Job, RecordedCall, Unusable
 
 STEPS = ("tool", "retrieval")
 
 _NOT_CAPTURED, _NOT_WHOLE, _REDACTED = "was not captured", "was not captured whole", "was redacted"
+
+
+def agents_part(trace: TraceDetail, service: str) -> TraceDetail:
+    """What the candidate would replace: the service's outermost agent, without the request or the caller around it."""
+    spans = {span.span_id: span for span in trace.spans}
+    tops = _outermost([span for span in trace.spans if span.service == service], spans)
+    if len(tops) != 1:
+        return trace
+    top, ancestors = tops[0], {one.span_id for one in above(tops[0], spans)}
+    # A span whose parent has not arrived may be the agent's, so it stays and the run is seen to be incomplete.
+    tops_parent = [top, *above(top, spans)][-1].parent_span_id
+    is_stream = top.attributes.get(names.RESULT_TYPE) == STREAM and isinstance(top.result, list)
+    answer = streamed(list(top.result or ())) if is_stream else top.result  # As the candidate's pieces are joined.
+    kept = [top.model_copy(update={"parent_span_id": None, "result": answer})]
+    for span in trace.spans:
+        line = [span, *above(span, spans)]
+        is_stray = line[-1].span_id not in ancestors and line[-1].parent_span_id not in (None, tops_parent)
+        if span is not top and (is_stray or any(one is top for one in line)):
+            kept.append(span)
+    return trace.model_copy(update={"spans": kept, "agent": top.agent})
 
 
 def job_of(trace: TraceDetail) -> Job:
@@ -38,6 +59,11 @@ def job_of(trace: TraceDetail) -> Job:
     )
 
 
+def returns_nothing(trace: TraceDetail) -> bool:
+    """Such an agent answers through a tool or a stream of its own, and its model's last words stand for its result."""
+    return all(span.result is None for span in trace.spans if span.parent_span_id is None)
+
+
 def above(span: Span, spans: Mapping[str, Span]) -> Iterator[Span]:
     for _ in spans:  # A sender's parents may form a ring.
         if not span.parent_span_id or span.parent_span_id not in spans:
@@ -45,11 +71,15 @@ def above(span: Span, spans: Mapping[str, Span]) -> Iterator[Span]:
         yield (span := spans[span.parent_span_id])
 
 
+def _outermost(among: Sequence[Span], spans: Mapping[str, Span]) -> list[Span]:
+    agents = {span.span_id: span for span in among if span.kind == "agent" and _is_own(span)}
+    return [span for span in agents.values() if not any(one.span_id in agents for one in above(span, spans))]
+
+
 def _input(trace: TraceDetail, spans: Mapping[str, Span]) -> tuple[dict[str, Any], list[str]]:
-    agents = [span for span in trace.spans if span.kind == "agent" and _is_own(span)]
-    if not agents:
+    outermost = _outermost(trace.spans, spans)
+    if not outermost:
         return {"input": _conversation(trace)}, []
-    outermost = [span for span in agents if not any(one.kind == "agent" and _is_own(one) for one in above(span, spans))]
     if len(outermost) != 1:
         raise Unusable("the run has several agents, and none around them")
     top = outermost[0]
@@ -79,7 +109,7 @@ def _conversation(trace: TraceDetail) -> Any:
 
 def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
     arguments = parsed(span.arguments)
-    error = (span.error_type or "Exception", span.error_message or "") if span.finish == "error" else None
+    error = span.error_type or "Exception", span.attributes.get(ERROR_MODULE), span.error_message or ""
     has_result = span.result is not None or span.result_bytes is not None
     result_flaw = _flaw(span, [span.result, span.error_message], arguments)
     # A full queue leaves the size and drops all the content, with no mark. JSON's null has four bytes.
@@ -97,7 +127,7 @@ def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
         result=span.result,
         result_type=span.attributes.get(names.RESULT_TYPE),
         has_result=has_result,
-        error=error,
+        error=error if span.finish == "error" else None,
         was_abandoned=span.finish == "abandoned",
         result_flaw=result_flaw,
     )

@@ -31,7 +31,7 @@ class Run:
         self.matcher = Matcher(job.calls)
         self.stops: list[Stop] = []
         self.notes: dict[bytes, dict[str, str]] = {}
-        self.replayed: dict[bytes, str] = {}
+        self.replayed: list[str] = []
         self.decided = threading.Event()
         """Set when the candidate has answered, failed or been stopped."""
 
@@ -59,7 +59,8 @@ class Replayer(Interceptor):
                 current.matcher.give_back(match)
                 lack = unusable
             else:
-                current.notes[span], current.replayed[span] = {HANDLING: "replayed"}, match.span_id
+                current.notes[span] = {HANDLING: "replayed"}
+                current.replayed.append(match.span_id)
                 return answer()
         current.notes[span] = {HANDLING: "live" if definition.only_reads else "refused"}
         if not definition.only_reads:

@@ -113,7 +113,7 @@ def _as(kind: Any, inner: tuple[Any, ...], data: Any, exact: bool) -> Any:
         return data if isinstance(data, _SCALARS) else _no()
     if issubclass(kind, abc.Mapping):
         keys, values = inner if len(inner) == 2 else (Any, Any)
-        made = {_key(key, keys): part(value, values) for key, value in data.items()}
+        made = {restore_key(key, keys): part(value, values) for key, value in data.items()}
         if kind.__name__ == "defaultdict":
             return kind(None, made)
         return made if inspect.isabstract(kind) else kind(made)
@@ -149,7 +149,7 @@ def _adapter(kind: type) -> Any:
 _class_hints = functools.cache(hints_of)
 
 
-def _key(key: str, hint: Any) -> Any:
+def restore_key(key: str, hint: Any) -> Any:
     """JSON's keys are all text."""
     for form in (str, int, float, {"true": True, "false": False, "null": None}.__getitem__):
         with suppress(Misfit, ValueError, KeyError):

@@ -1,5 +1,6 @@
 """How a candidate's run went."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,7 +28,9 @@ class AgentResult:
     """How its model calls ended."""
     model_s: float | None = None
     """The sum of its model calls' times, with those that production made inside the replayed tools."""
-    tool_s: float | None = None
-    """The sum of its outermost tools' times, less model time. A replayed tool counts as long as it took then."""
     replayed_cost_usd: float | None = 0.0
     """What production's model calls inside the replayed tools cost. The candidate would pay it too, but did not."""
+    sources: Sequence[str] = ()
+    """The candidate's modules and prompts that its process first loaded in this run."""
+    fault: str | None = None
+    """A mistake that is not the candidate's, and that other runs would meet too, such as a wrong key."""

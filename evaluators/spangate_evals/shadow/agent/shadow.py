@@ -10,8 +10,9 @@ from spangate import names
 from spangate.launches import SHADOW_OF, SOURCE
 from spangate.models import TraceDetail
 from spangate_evals.errors import EvalError
+from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.shadow.agent.messages import Job, Report, Unusable
-from spangate_evals.shadow.agent.process import Died, Process, environment
+from spangate_evals.shadow.agent.process import Died, Process, advice_on, environment
 from spangate_evals.shadow.agent.reading import lost, result_of
 from spangate_evals.shadow.agent.recorded import job_of
 from spangate_evals.shadow.agent.result import AgentResult
@@ -72,7 +73,13 @@ class AgentShadow:
             return lost(error, recorded, was_interrupted=self._is_closed)
         if report.spans is not None:
             report.spans.send()
-        return result_of(report, recorded)
+        result = replace(result_of(report, recorded), sources=report.sources)
+        if result.outcome.provider_error in MISCONFIGURED and result.status == "missing":
+            return replace(result, fault=f"{self._reference} cannot call its model: {result.reason}")
+        is_lookup = result.status == "failed" and report.error_type in ("KeyError", "ValidationError")
+        if is_lookup and (advice := advice_on(report.error or "", self._settings[0])):
+            return replace(result, fault=f"{self._reference} failed with {report.error}; {advice}")
+        return result
 
     def _ask(self, job: Job) -> Report:
         while True:
