@@ -13,7 +13,7 @@ STREAM = "collections.abc:Iterator"
 """The result type of an agent whose result is the list of what it yielded."""
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
-_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", dict: "{}"}
+_BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), dict: ("{", "}")}
 # This runs on the application's thread, so it looks at only so much.
 _MAX_VALUES, _MAX_DEPTH = 1000, 8
 
@@ -38,7 +38,7 @@ class _Walk:
             return _name(kind)
         if depth > _MAX_DEPTH:
             return ""
-        types = []
+        types: list[str] = []
         for one in value.values() if kind is dict else value:
             if self._left <= 0 and types:
                 break
