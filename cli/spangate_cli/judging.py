@@ -116,7 +116,7 @@ def calibrate(
     url, layout = given.pop("url"), Layout(human=_listed(given.pop("human")), **given)
     is_defined = len(judge) == 1 and names_a_definition(judge[0])
     if labels is None:
-        from spangate_evals.quality.remote import calibrate_definition, calibrate_name
+        from spangate_evals.quality.remote_licences import calibrate_definition, calibrate_name
 
         if layout.human or layout.where or layout.item or layout.provenance != "unknown" or len(judge) > 1:
             raise click.UsageError("give LABELS; or, for the collector's labels, one --judge and no option of a file's")
@@ -151,6 +151,7 @@ COMMANDS.append(_Listing(_made.name, params=_made.params, callback=_made.callbac
 @click.option("--import", "is_import", is_flag=True, help="Instead of --out: put the labels into the collector.")
 @click.option("--export", metavar="NAME", help="Instead of SOURCE: the collector's labels for this judge.")
 @click.option("--name", help="With --import: the judge that they are for, for rows that do not say.")
+@click.option("--rater", help="With --import: who gave them, for rows that do not say.")
 @click.option("--drawn", default="unknown", help="For rows that do not say. Only `random` labels correct a rate.")
 @click.option("--content", is_flag=True, help="With --export: add notes, and each item's input and output.")
 @URL
@@ -165,7 +166,7 @@ def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export:
     if bool(sources) == bool(export) or bool(out) == is_import or (export and is_import):
         raise click.UsageError("give SOURCE and --out, SOURCE and --import, or --export NAME and --out")
     if export:
-        from spangate_evals.quality.remote import export_labels
+        from spangate_evals.quality.remote_labels import export_labels
 
         with mistakes(), client_of(given["url"]) as client:
             rows = export_labels(client, export, content=given["content"])
@@ -173,7 +174,7 @@ def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export:
         suite = load_suite(given["suite"]) if given["suite"] else None
         rows = gathered(sources, given["sample"], suite, given["provenance"], given["drawn"])
     if out is None:
-        return _imported(rows, given["name"], given["url"])
+        return _imported(rows, given["name"], given["rater"], given["url"])
     write_labels(out, rows)
     waiting = sum(row.label is None for row in rows)
     return Report(
@@ -182,12 +183,12 @@ def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export:
     )
 
 
-def _imported(rows: "list[Label]", name: str | None, url: str | None) -> Report:
-    from spangate_evals.quality.remote import import_labels
+def _imported(rows: "list[Label]", name: str | None, rater: str | None, url: str | None) -> Report:
+    from spangate_evals.quality.remote_labels import import_labels
     from spangate_evals.reports.document import as_json
 
     with mistakes(), client_of(url) as client:
-        saved = import_labels(client, rows, name)
+        saved = import_labels(client, rows, name, rater)
     given = [row for row in rows if row.label is not None]
     idle = sum((row.provenance, row.drawn) != ("independent", "random") for row in given)
     words = f"Labels added: {saved.added:,}; changed: {saved.changed:,}; already there: {saved.unchanged:,}."
@@ -201,7 +202,7 @@ def _imported(rows: "list[Label]", name: str | None, url: str | None) -> Report:
 @URL
 def licence(file: Path | None, url: str | None) -> Report:
     """List the licences in force on a collector, or put the one in FILE into its store."""
-    from spangate_evals.quality.remote import store_licence
+    from spangate_evals.quality.remote_licences import store_licence
     from spangate_evals.reports.document import as_json, printable
 
     with mistakes(), client_of(url) as client:

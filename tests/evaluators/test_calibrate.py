@@ -46,6 +46,14 @@ def test_the_report_and_its_json():
     assert "0.559" not in invoke(CLEAN, "--human human --judge judge").stdout
 
 
+def test_ticks_and_initials_are_read_and_a_column_of_no_verdicts_is_named():
+    for good, bad in (("P", "F"), ("✔\ufe0f", "❌")):
+        assert facts([line.replace("1", good).replace("0", bad) for line in CLEAN]) == facts(CLEAN)
+    said = [CLEAN[0] + ",provenance,drawn", *(line + ",Independent.,Random." for line in CLEAN[1:])]
+    assert facts(said) == facts(CLEAN)
+    assert "line 2 has '4/5', which is no verdict" in facts(["human,judge", *["5,4/5", "1,2/5"] * 2])["reasons"]
+
+
 def test_a_file_as_people_save_it_gives_the_same():
     words = [line.replace("1", "Pass.").replace("0", "FAIL").replace(",", "; ") for line in CLEAN[1:]]
     assert facts(["Our labels", "", "Human;JUDGE", *words[:9], ";", *words[9:], "n/a;Pass"]) == facts(CLEAN) | {

@@ -24,6 +24,7 @@ from spangate.models import (
     SignalMetrics,
     StoredLabel,
 )
+from spangate.score_names import THUMBS_DOWN
 from spangate_collector.app import Collector
 from spangate_collector.config import Config, Retention
 from spangate_collector.queries.quality import QualityStore
@@ -137,7 +138,8 @@ def test_a_judge_gives_no_number_until_it_is_licensed_and_none_once_that_lapses(
     live.license()
     total = live.outcomes().total
     assert (total.basis, total.rate) == ("licensed", pytest.approx(0.9))
-    live.judged(1, True, model="claude-opus-6")
+    live.judged(1, True, model="claude-opus-6", ago=HOUR / 2)
+    assert "lapsed when claude-opus-6 answered" in status_of(live.quality, live.name).objection
     assert "lapsed when claude-opus-6 answered" in live.outcomes().total.refusal
     live.reworded()
     assert "lapsed when its prompt changed" in live.outcomes().total.refusal
@@ -183,6 +185,27 @@ def test_the_random_queue_serves_each_run_once_and_shares_some_between_raters(li
     assert live.next() == first
 
 
+def test_the_counts_do_not_tell_a_second_rater_whether_the_first_agreed(live):
+    live.judged(10, True)
+    live.imported(live.judged(10, False, ago=200 * HOUR), False, labelled_at="5 January")
+    simulated = replace(live.quality, is_demo=True)
+    simulate_labels(simulated, live.name, lambda item: True, 10)
+    live.quality, items = simulated, [draw.item for draw in simulated.store.draws(live.name)]
+    live.answer(items[0], False, "bo")
+    assert progress_of(live.quality, QueueQuery(name=live.name, rater="bo")).raters_kappa is None
+    live.imported(items[1:], False, rater="bo", labelled_at="2100-01-01")
+    assert progress_of(live.quality, QueueQuery(name=live.name, rater="bo")).raters_kappa == 0
+
+
+def test_a_label_imported_again_with_fewer_columns_loses_nothing(live):
+    live.judged(1, True)
+    live.answer(item := live.next(), True, note="kept")
+    before = page_of(live.quality, LabelQuery(name=live.name, content=True)).labels[0]
+    assert live.imported([item], 1.0, provenance="unknown", drawn="unknown", output="new").unchanged == 1
+    after = page_of(live.quality, LabelQuery(name=live.name, content=True)).labels[0]
+    assert (after, after.label is True) == (before.model_copy(update={"output": "new"}), True)
+
+
 def test_one_label_from_the_queue_does_not_outweigh_the_rest(live):
     ids = live.judged(200, True)
     live.imported(ids[:100], True)
@@ -205,6 +228,7 @@ def test_a_chosen_run_cannot_pass_as_random(live):
         ["suspicion"],
         0,
     )
+    live.imported([failed], False, rater="bo", drawn="unknown")
     other = live.judged(1, True)
     live.imported(other, True)
     live.imported(other, True, drawn="by hand")
@@ -226,6 +250,9 @@ def test_a_stored_licence_outlasts_new_labels_but_not_a_changed_one(live):
     assert "lapsed when its label set changed" in status_of(live.quality, live.name).objection
     live.imported(live.judged(20, True), None)
     assert "raters skipped 20 of 120" in live.calibrate().calibration["reasons"][0]
+    live.judged(1, True, model="claude-opus-6", ago=HOUR / 2)
+    with pytest.raises(EvalError, match=r"from the present model of .* --recheck-model"):
+        live.calibrate()
 
 
 def test_a_few_labels_do_not_unseat_a_licence_from_a_file(live):
@@ -278,6 +305,31 @@ def test_grafana_loses_its_figures_with_the_licence_or_the_judge(live):
     assert [row["rate"] for row in live.published()] == [None, None]
     Publisher(replace(live.quality, judges={}), lambda: True).tick()
     assert live.published() == []
+
+
+def test_the_publisher_rests_while_nothing_changes(live, monkeypatch):
+    now, written = [0.0], []
+    monkeypatch.setattr(QualityStore, "publish", lambda _, score, periods, body: written.append(body != b"[]"))
+    monkeypatch.setattr(QualityStore, "published", lambda _: [])
+    before = live.quality.store.revisions()
+    live.imported(live.judged(1, True), True)
+    assert all(old != new for old, new in zip(before, live.quality.store.revisions(), strict=True))
+    # A merge may rename parts at any time.
+    revisions = [(0, 0)]
+    monkeypatch.setattr(QualityStore, "revisions", lambda _: revisions[0])
+    publisher = Publisher(live.quality, lambda: True, lambda: now[0])
+
+    def turns_at(*times):
+        written.clear()
+        for now[0] in times:
+            publisher.tick()
+        return sum(written)
+
+    assert (turns_at(0, 5, 20), turns_at(40, 60, 1000), turns_at(2000)) == (2, 0, 1)
+    revisions[0] = 0, 1
+    assert turns_at(2020) == 1
+    revisions.clear()
+    Publisher(replace(live.quality, judges={}), lambda: True).tick()
 
 
 def test_an_alert_needs_a_real_drop_in_a_number_that_may_be_used(live):
@@ -336,11 +388,14 @@ def test_costs_signals_and_the_frontier_on_real_runs(live, here):
     scores += [
         (span, *one) for span in runs["a"][:40] for one in (("escalated", 0.0), ("thumbs", 1.0), ("success", 1.0))
     ]
+    scores += [(span, "thumbs", word) for span, word in zip(runs["a"], [*THUMBS_DOWN, "Up", "meh"], strict=False)]
+    scores += [(runs["b"][0], "cost_usd", float("inf"))]
+    keys = {float: "gen_ai.evaluation.score.value", str: "gen_ai.evaluation.score.label"}
     events = [
         otlp.event(
             "gen_ai.evaluation.result",
             span,
-            {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": value},
+            {"gen_ai.evaluation.name": name, keys[type(value)]: value},
             time_unix_nano=start + at,
         )
         for at, (span, name, value) in enumerate(scores)
@@ -374,7 +429,11 @@ def test_costs_signals_and_the_frontier_on_real_runs(live, here):
     )
     feedback = outcomes_of(live.quality, OutcomeQuery(service=live.name)).total
     assert (feedback.basis, feedback.cost_per_acceptable_usd) == ("feedback", pytest.approx(cost / 0.8))
-    signals = here.queries.metrics(SignalMetrics, MetricsQuery(service=live.name)).total
+    assert outcomes_of(live.quality, OutcomeQuery(service=live.name, score="escalated")).total.rate == 0.8
+    with pytest.raises(EvalError, match="is a cost"):
+        outcomes_of(live.quality, OutcomeQuery(score="review_cost_usd"))
+    signals = here.queries.metrics(SignalMetrics, MetricsQuery(service=live.name, variant="a")).total
+    assert signals.thumbs_up_rate == 1 - len(THUMBS_DOWN) / 40
     assert (signals.thumbs, signals.escalation_rate, signals.abandonment_rate, signals.reported_cost_usd) == (
         40,
         0.2,
@@ -389,6 +448,8 @@ def test_a_code_grader_needs_no_licence_but_is_weighted(live):
     live.judged(10, False, kind="code")
     total = live.outcomes().total
     assert (total.basis, total.rate) == ("code", pytest.approx(0.9))
+    live.quality = replace(live.quality, bindings={live.name: "another"})
+    assert "19 runs had an earlier definition" in live.outcomes().total.refusal
 
 
 def test_no_exported_cell_can_be_a_formula(live):

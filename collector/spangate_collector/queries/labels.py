@@ -76,7 +76,7 @@ class LabelStore:
                     "revised_at": now,
                     "first_at": old.get("first_at") or (now if becomes else None),
                     "changed_at": now if was and was != becomes else old.get("changed_at"),
-                    "content": row["content"] or (old.get("content", b"") if was == becomes else b""),
+                    "content": _joined(old.get("content"), row["content"]) if was == becomes else row["content"],
                 }
             if rows:
                 self._database.upkeep.insert("labels", pa.Table.from_pylist(list(rows.values()), _LABELS))
@@ -139,6 +139,11 @@ def _row(label: StoredLabel, *, withdraw: bool) -> dict[str, Any]:
         "labelled_at": label.labelled_at or "",
         "content": label.model_dump_json(include=_CONTENT, exclude_none=True).encode() if has_content else b"",
     }
+
+
+def _joined(old: bytes | None, new: bytes) -> bytes:
+    """A label that is given again keeps whatever content it now leaves out, such as its note."""
+    return orjson.dumps(orjson.loads(old) | orjson.loads(new)) if old and new else old or new
 
 
 def _meaning(row: dict[str, Any]) -> tuple[bytes, str] | None:

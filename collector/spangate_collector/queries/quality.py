@@ -10,6 +10,7 @@ from spangate.models import OutcomeQuery, QueueQuery, TraceDetail
 from spangate_collector.queries.labels import LabelStore
 from spangate_collector.queries.metrics import call_of, scope_of
 from spangate_collector.queries.spans import read_trace
+from spangate_collector.queries.values import moment, to_ns
 
 MAX_SCORED_RUNS = 1_000_000
 
@@ -24,7 +25,7 @@ _LABELLED = "SELECT trace_id FROM labels WHERE name = {name:String}"
 # Exponential with rate 1 / probability, so the lowest places are a sample in proportion to that, wherever it stops
 # (Efraimidis and Spirakis, 2006). The hash has nothing to do with the one that sampled the run.
 _PLACE = "-log((bitShiftRight(sipHash64('label', trace_id), 11) + 1) / exp2(53)) * probability"
-_COST = "finished.cost_usd + ifNull(signals.reported_usd, 0)"
+_COST = "finished.cost_usd + ifNull(reported.reported_usd, 0)"
 
 
 class QualityStore(LabelStore):
@@ -64,6 +65,15 @@ class QualityStore(LabelStore):
         )
         return bool(self._reads.rows(sql, {"name": name, "item": item}))
 
+    def latest_model(self, name: str, binding: str | None, after: datetime | None = None) -> str | None:
+        """That which judged the newest run, of those that this definition has judged since then."""
+        sql = f"""
+            SELECT model FROM verdicts WHERE judge = {{name:String}} AND binding = {{binding:String}} AND model != ''
+                AND updated_at > {moment("after")} ORDER BY start_time DESC LIMIT 1
+        """
+        rows = self._reads.rows(sql, {"name": name, "binding": binding or "", "after": to_ns(after, 0)})
+        return rows[0]["model"].decode() if rows else None
+
     def labelled_runs(self, name: str) -> dict[str, dict[str, Any]]:
         """By item, the verdict on each run that was drawn or labelled, at any time."""
         sql = f"""
@@ -95,7 +105,7 @@ class QualityStore(LabelStore):
                     SELECT trace_id, cost_usd FROM {call_of("runs", runs)}
                     WHERE trace_id IN (SELECT trace_id FROM verdicts WHERE {_SAMPLE})
                 ) AS finished ON finished.trace_id = sample.trace_id
-                LEFT JOIN run_signals(since = {{since:Int64}}) AS signals ON signals.trace_id = sample.trace_id
+                LEFT JOIN run_costs(since = {{since:Int64}}) AS reported ON reported.trace_id = sample.trace_id
             """
         else:
             sql = f"SELECT * EXCEPT trace_id, CAST(NULL, 'Nullable(Float64)') AS cost FROM ({sql})"
@@ -109,7 +119,7 @@ class QualityStore(LabelStore):
                 '' AS variant, key, 1.0 AS probability, toFloat64(succeeded) AS passed, '' AS binding, '' AS model,
                 unit_hash AS unit, '' AS item, {_COST} AS cost
             FROM {call_of("runs", runs)} AS finished
-            LEFT JOIN run_signals(since = {{since:Int64}}) AS signals USING (trace_id)
+            LEFT JOIN run_costs(since = {{since:Int64}}) AS reported USING (trace_id)
             WHERE succeeded IS NOT NULL ORDER BY unit_hash LIMIT {MAX_SCORED_RUNS}
         """
         return _as_text(self._reads.table(sql, runs))
@@ -122,6 +132,21 @@ class QualityStore(LabelStore):
         """
         rows = self._reads.rows(sql, calls)
         return {row["label"].decode(): [model.decode() for model in row["used"]] for row in rows}
+
+    def revisions(self) -> tuple[int, int]:
+        """Numbers that change with the labels and licences, and with the rest of what outcomes rest on.
+
+        Any write or erasure renames a part, so this reads no table.
+        """
+        cluster = self._database.location.cluster
+        sql = f"""
+            SELECT sumIf(cityHash64(table, name), match(table, '^(labels|licences)(_local)?$')) AS papers,
+                sumIf(cityHash64(table, name), match(table, '^(spans|events|verdicts|label_draws)(_local)?$')) AS runs
+            FROM {f"cluster('{cluster}', system.parts)" if cluster else "system.parts"}
+            WHERE active AND database = {{database:String}}
+        """
+        (row,) = self._reads.rows(sql, {"database": self._database.location.database})
+        return row["papers"], row["runs"]
 
     def publish(self, score: str, periods: Sequence[str], body: bytes) -> None:
         """Replaces what Grafana shows."""

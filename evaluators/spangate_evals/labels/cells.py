@@ -7,8 +7,8 @@ from spangate.tables import read_flag
 from spangate_evals.judges.findings import FIRST, SECOND, TIE
 
 _FLAGS = {
-    **dict.fromkeys(re.split(" ", "accept accepted acceptable correct good ok"), True),
-    **dict.fromkeys(re.split(" ", "reject rejected unacceptable incorrect wrong bad"), False),
+    **dict.fromkeys(re.split(" ", "p accept accepted acceptable correct good ok ✓ ✔ ✅ 👍"), True),
+    **dict.fromkeys(re.split(" ", "f reject rejected unacceptable incorrect wrong bad ✗ ✘ ❌ 👎"), False),
 }
 _PREFERENCES = {
     **dict.fromkeys((FIRST, "a", "left"), FIRST),
@@ -30,7 +30,7 @@ def is_blank(cell: str | None) -> bool:
 
 @_remembered
 def flag_in(cell: str | None) -> bool | None:
-    word = str(cell).removesuffix(".")
+    word = str(cell).rstrip("\N{VARIATION SELECTOR-16}").removesuffix(".")
     try:
         return read_flag(word)
     except ValueError:

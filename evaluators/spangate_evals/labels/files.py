@@ -2,6 +2,7 @@
 
 import csv
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -21,7 +22,7 @@ from spangate_evals.labels.formulas import guarded, unguarded
 
 FORMAT = 1
 FORMAT_KEY = "spangate_labels"
-RANDOM = "random"
+RANDOM, SUSPICION = "random", "suspicion"
 
 _JSON = (".jsonl", ".ndjson", ".json")
 
@@ -99,7 +100,7 @@ def read_rows(path: Path, columns: Sequence[Column]) -> list[Row]:
 
 def declared(cell: str | None, default: str) -> str:
     """What a row says of itself stands. The default only fills a gap."""
-    word = UNKNOWN if is_blank(cell) else str(cell).casefold()
+    word = UNKNOWN if is_blank(cell) else unicodedata.normalize("NFKC", str(cell)).casefold().removesuffix(".")
     return default.strip().casefold() if word == UNKNOWN else word
 
 

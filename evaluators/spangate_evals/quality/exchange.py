@@ -9,11 +9,11 @@ import orjson
 from spangate.models import LabelQuery, Labels, LabelsSaved, StoredLabel
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import UNKNOWN
-from spangate_evals.labels.files import RANDOM, Label, write_to
+from spangate_evals.labels.files import RANDOM, SUSPICION, Label, write_to
 from spangate_evals.quality.licensing import weighted_labels
 from spangate_evals.quality.queues import material_of
 from spangate_evals.quality.setup import Quality
-from spangate_evals.quality.values import latest
+from spangate_evals.quality.values import latest, scale_of
 
 _PAGE = 10_000
 _PAGE_BYTES, _PAGE_SECONDS = 16 << 20, 10
@@ -44,13 +44,17 @@ def save_imported(quality: Quality, labels: Sequence[StoredLabel]) -> LabelsSave
     store, names, demoted = quality.store, {one.name for one in labels}, []
     held = {(name, one.item.lower(), one.rater): one for name in names for one in latest(store.labels(name))}
     queued = {(name, draw.item) for name in names for draw in store.draws(name)}
+    suspected = {(old.name, old.item) for old in held.values() if old.drawn == SUSPICION} - queued
     for one in labels:
         if (old := held.get((one.name, one.item.lower(), one.rater))) is None:
+            if one.drawn == UNKNOWN and (one.name, one.item.lower()) in suspected:
+                one.drawn = SUSPICION
             continue
         if one.drawn == UNKNOWN or (one.drawn == RANDOM and old.drawn != UNKNOWN):
             one.drawn = old.drawn
         elif one.drawn not in (old.drawn, RANDOM) and (old.name, old.item) not in queued:
             demoted.append(old)
+        _fill_in(quality, one, old)
     store.save(demoted, withdraw=True)
     return store.save(labels)
 
@@ -68,6 +72,17 @@ def file_of(quality: Quality, query: LabelQuery, *, as_csv: bool) -> str:
 
 def as_row(label: StoredLabel) -> Label:
     return Label(**label.model_dump(exclude={"weight"}))
+
+
+def _fill_in(quality: Quality, given: StoredLabel, old: StoredLabel) -> None:
+    """The same label again, from a file with fewer columns, loses nothing. True and 1 differ only on a scale."""
+    judge = quality.judges.get(given.name)
+    if given.label != old.label or (type(given.label) is not type(old.label) and judge and scale_of(judge)):
+        return
+    given.label = old.label
+    for field in ("provenance", "inclusion_probability", "labelled_at", "verdict"):
+        if getattr(given, field) in (None, UNKNOWN):
+            setattr(given, field, getattr(old, field))
 
 
 def _all(quality: Quality, name: str) -> list[StoredLabel]:

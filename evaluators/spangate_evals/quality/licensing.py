@@ -15,7 +15,6 @@ from spangate_evals.judges.calibration import calibrate
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import INDEPENDENT, SIMULATED, UNKNOWN, Calibration, Rated
 from spangate_evals.judges.licence import Licence, licence_json, licence_of
-from spangate_evals.judges.prompt import binding_of
 from spangate_evals.labels.files import RANDOM
 from spangate_evals.policy import MAX_MISSING
 from spangate_evals.quality.chances import Frame, queue_chances, thresholds
@@ -25,6 +24,7 @@ from spangate_evals.quality.values import counting, latest, scale_of
 
 _DRAWN = (RANDOM, UNKNOWN)
 """As in a file, a label is left out of a calibration only if it says that it was not drawn at random."""
+_EARLIER_MODEL = "judged by an earlier model"
 
 
 class NoVerdicts(EvalError):
@@ -108,22 +108,26 @@ def weighted_labels(quality: Quality, name: str, runs: Mapping[str, Mapping[str,
 
 
 def measured(
-    quality: Quality, name: str, only: Collection[str] | None = None
+    quality: Quality, name: str, withheld: Collection[tuple[str, str]] = ()
 ) -> tuple[Calibration, LabelSet, str | None]:
-    """On the stored verdicts of the present definition, and of the model that answered last, which it also gives."""
+    """On the stored verdicts of the present definition, and of the model that answered last, which it also gives.
+
+    `withheld` are the items and raters of labels to do without.
+    """
     judge, runs = quality.judge(name), quality.store.labelled_runs(name)
-    labels = [one for one in weighted_labels(quality, name, runs) if only is None or one.item in only]
-    chosen, scale, binding = label_set(labels, judge, quality.trusted), scale_of(judge), fingerprint(binding_of(judge))
-    answered = [run for run in runs.values() if run["binding"] == binding and run["model"]]
-    model = max(answered, key=lambda run: run["updated_us"])["model"] if answered else None
+    labels = [one for one in weighted_labels(quality, name, runs) if (one.item, one.rater) not in withheld]
+    chosen, scale, binding = label_set(labels, judge, quality.trusted), scale_of(judge), quality.binding(name)
+    model = quality.store.latest_model(name, binding)
     for item in list(chosen.items):
         if why := _why_unusable(runs.get(item), binding, model):
             chosen.left_out[why] += 1
             del chosen.items[item]
     if not chosen.items:
+        is_moved = _EARLIER_MODEL in chosen.left_out
         raise NoVerdicts(
-            f"no labelled run has a verdict from the present definition of {name}; label some new runs, or have it "
-            f"asked about the old ones with: spangate calibrate --judge {judge.source or 'FILE'}"
+            f"no labelled run has a verdict from the present {'model' if is_moved else 'definition'} of {name}; label "
+            "some new runs, or have it asked about the old ones with: "
+            f"spangate calibrate --judge {judge.source or 'FILE'}{' --recheck-model' * is_moved}"
         )
     rated = [
         one._replace(judge=run["scores"][0] if scale and run["scores"] else run["passed"], why_unscored=run["reason"])
@@ -138,7 +142,7 @@ def measured(
 def calibrate_stored(quality: Quality, request: CalibrationRequest) -> StoredCalibration:
     """It buys no verdict, and stores the licence."""
     judge = quality.judge(request.name)
-    if request.binding not in (None, fingerprint(binding_of(judge))):
+    if request.binding not in (None, quality.binding(request.name)):
         raise NoVerdicts(f"the collector runs another definition of {request.name}")
     found, chosen, model = measured(quality, request.name)
     if licence := chosen.licence(judge, found, model, command_for(request.name)):
@@ -162,10 +166,10 @@ def _why_left_out(label: StoredLabel, trusted: Collection[str]) -> str:
     return "not on the judge's scale" if label.provenance in trusted else "not independent"
 
 
-def _why_unusable(run: Mapping[str, Any] | None, binding: str, model: str | None) -> str | None:
+def _why_unusable(run: Mapping[str, Any] | None, binding: str | None, model: str | None) -> str | None:
     """None of these depends on how the judge would have done. A verdict that it failed to give is unscored instead."""
     if run is None or run["state"] not in ("scored", "unscored") or (run["state"] == "scored" and not run["model"]):
         return "not judged"
     if run["binding"] != binding:
         return "judged by an earlier definition"
-    return "judged by an earlier model" if run["model"] not in ("", model) else None
+    return _EARLIER_MODEL if run["model"] not in ("", model) else None

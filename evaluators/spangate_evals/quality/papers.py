@@ -29,7 +29,7 @@ class Papers(NamedTuple):
 
     @property
     def is_simulated(self) -> bool:
-        return self.licence is not None and self.licence.calibration.provenance == SIMULATED
+        return _is_simulated(self.licence)
 
 
 def papers_of(quality: Quality, name: str) -> Papers:
@@ -58,9 +58,10 @@ def command_for(name: str) -> str:
 
 
 def status_of(quality: Quality, name: str) -> LicenceStatus:
-    papers = papers_of(quality, name)
-    objection = standing_of(papers.judge, papers.licence, **papers.circumstances).objection
-    return _status(name, papers.licence, objection)
+    judge, licence, circumstances = papers_of(quality, name)
+    if licence and (model := quality.store.latest_model(name, quality.binding(name), licence.issued_at)):
+        circumstances["models"] = [model]
+    return _status(name, licence, standing_of(judge, licence, **circumstances).objection)
 
 
 def licences_of(quality: Quality) -> Licences:
@@ -84,9 +85,13 @@ def _status(name: str, licence: Licence | None, objection: str | None) -> Licenc
         judge=name,
         licensed=objection is None,
         objection=objection,
-        simulated=licence is not None and licence.calibration.provenance == SIMULATED,
+        simulated=_is_simulated(licence),
         licence=orjson.loads(licence_json(licence)) if licence else None,
     )
+
+
+def _is_simulated(licence: Licence | None) -> bool:
+    return licence is not None and licence.calibration.provenance == SIMULATED
 
 
 def _in_file(judge: Judge) -> Licence | None:

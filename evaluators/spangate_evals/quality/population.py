@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from spangate.models import OutcomeQuery
-from spangate_evals.hashing import fingerprint
+from spangate.score_names import SIGNALS, is_cost
+from spangate_evals.errors import EvalError
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import SIMULATED
-from spangate_evals.judges.prompt import binding_of
 from spangate_evals.labels.files import RANDOM, majority_score
 from spangate_evals.quality.chances import Frame, Integers, Mask, Words, imported_chances, queue_chances, thresholds
 from spangate_evals.quality.setup import Quality
@@ -38,6 +38,8 @@ class Population:
 
 def population_of(quality: Quality, query: OutcomeQuery, *, costs: bool = True) -> Population:
     store, judge = quality.store, quality.judges.get(query.score)
+    if is_cost(query.score) and query.score not in quality.judges:
+        raise EvalError(f"{query.score} is a cost, which has no pass rate; it is part of any other score's cost")
     table = store.sampled(query, costs=costs) if query.score in quality.judges else store.scored(query)
     table = table.sort_by("start_us")
     start, updated, probability, passed, cost, unit = (
@@ -48,15 +50,17 @@ def population_of(quality: Quality, query: OutcomeQuery, *, costs: bool = True) 
     )
     places = {item.words[item.codes[at]]: int(at) for at in np.flatnonzero(~item.equal(""))}
     frame, nothing = Frame(start, updated, service, variant, probability, places), np.zeros(len(table), bool)
-    is_outdated = ~binding.equal(fingerprint(binding_of(judge))) & ~model.equal("") if judge else nothing
+    is_outdated = ~binding.equal(present) if (present := quality.binding(query.score)) else nothing
+    if query.score in SIGNALS and query.score not in quality.judges:
+        passed = 1 - passed  # A signal is 1 where something went wrong.
     rows = altered(
         np.zeros((len(table), len(Observation._fields))),
         judge=np.where(is_outdated, np.nan, passed),
         human=np.nan,
         probability=probability,
         label_probability=1,
-        # A credit may exceed what the run cost.
-        cost_usd=np.maximum(cost, 0),
+        # A credit may exceed what the run cost, and another sender may report any number.
+        cost_usd=np.where(np.isfinite(cost), np.maximum(cost, 0), np.nan),
     )
     rows, is_simulated = _labelled(quality, query.score, judge, frame, rows) if judge else (rows, nothing)
     return Population(frame, rows, key, model, unit, is_outdated, is_simulated)

@@ -1,6 +1,6 @@
 """How far the labelling of one judge has come, in words that give away no verdict."""
 
-from spangate.models import LabelProgress, OutcomeQuery, QueueQuery
+from spangate.models import LabelProgress, OutcomeQuery, QueueQuery, StoredLabel
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import SIMULATED, Calibration
 from spangate_evals.labels.files import RANDOM
@@ -11,7 +11,7 @@ from spangate_evals.quality.setup import Quality
 from spangate_evals.quality.values import counting
 
 _STEP = 10
-"""Estimates are renewed at every tenth run. Renewed at each, they would show whether the judge agreed."""
+"""Estimates are renewed at every tenth label. At each, they would show whether the judge or another rater agreed."""
 
 
 def progress_of(quality: Quality, query: QueueQuery) -> LabelProgress:
@@ -19,15 +19,16 @@ def progress_of(quality: Quality, query: QueueQuery) -> LabelProgress:
     items = counting(labels, quality.judge(query.name), quality.trusted, [RANDOM])
     scope = OutcomeQuery(score=query.name, **query.model_dump(include={"service", "variant", "since", "until"}))
     found = Survey(quality, scope, costs=False).outcomes(compared=False)
-    in_order = sorted(items, key=lambda item: (min(one.labelled_at or "" for one in items[item]), item))
-    given_since = len(items) % _STEP
-    so_far = _so_far(quality, query.name, in_order[: len(items) - given_since])
+    drawn = {draw.item for draw in quality.store.draws(query.name)}
+    queued = sorted((one for item in drawn & items.keys() for one in items[item]), key=_when)
+    newest = {(one.item, one.rater) for one in queued[len(queued) // _STEP * _STEP :]}
+    so_far = _so_far(quality, query.name, newest)
     raters = so_far.raters if so_far else None
     return LabelProgress(
         labels=found.total.labels,
         own=sum(one.rater == query.rater and one.label is not None for one in labels),
         needed_for_rate={one.key or "": one.labels_needed for one in found.groups},
-        needed_for_licence=_needed(so_far, given_since),
+        needed_for_licence=_needed(so_far, len(newest)),
         raters=len({one.rater for each in items.values() for one in each}),
         shared=sum(len(each) > 1 for each in items.values()),
         raters_kappa=raters.kappa if raters else None,
@@ -36,9 +37,13 @@ def progress_of(quality: Quality, query: QueueQuery) -> LabelProgress:
     )
 
 
-def _so_far(quality: Quality, name: str, items: list[str]) -> Calibration | None:
+def _when(label: StoredLabel) -> tuple[str, str, str]:
+    return label.labelled_at or "", label.item, label.rater
+
+
+def _so_far(quality: Quality, name: str, withheld: set[tuple[str, str]]) -> Calibration | None:
     try:
-        return measured(quality, name, set(items))[0] if items else None
+        return measured(quality, name, withheld)[0]
     except EvalError:
         return None
 

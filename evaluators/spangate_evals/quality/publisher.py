@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import NamedTuple, Self
 
 from spangate.models import OutcomeQuery
 from spangate_evals.quality.setup import Quality
@@ -24,17 +24,34 @@ _MOST_SERVICES = 20
 # A period rests for so many times as long as it took, for each score, within these bounds.
 # The view forgets figures after an hour.
 _REST, _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 100, 10, 1800
+_STALE = 1 / 12
+"""With nothing new in the store, figures are renewed once their period has moved on by this share of its length."""
+_FILE_SECONDS = 30
+"""A licence's file is read again this often."""
 _NOTHING = b"[]"
 
 _logger = logging.getLogger("spangate")
 
 
+class _Turn(NamedTuple):
+    """Of one score and period."""
+
+    revisions: tuple[int, int] | None = None
+    """The store's, when its figures were worked out."""
+    rests_until: float = 0.0
+    stale_at: float = 0.0
+
+
 class Publisher:
-    def __init__(self, quality: Quality, is_leader: Callable[[], bool]) -> None:
-        self._quality, self._is_leader = quality.in_background(), is_leader
+    def __init__(
+        self, quality: Quality, is_leader: Callable[[], bool], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._quality, self._is_leader, self._clock = quality.in_background(), is_leader, clock
         self._scores = list(dict.fromkeys([*quality.judges, *quality.settings]))
         self._papers: dict[str, object] | None = None
-        self._due: dict[tuple[str, str], float] = {}
+        self._papers_read: tuple[int, float] = 0, 0.0
+        """The store's revision, and when."""
+        self._turns: dict[tuple[str, str], _Turn] = {}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._repeat, name="outcomes", daemon=True)
 
@@ -62,31 +79,45 @@ class Publisher:
         if not self._is_leader():
             self._papers = None
             return
-        self._withdraw_lapsed()
+        if self._papers is None:
+            for score in self._quality.store.published():
+                self._quality.store.publish(score, list(PERIODS), _NOTHING)
+            self._papers, self._turns = {}, {}
+        if not self._scores:
+            return
+        revisions = self._quality.store.revisions()
+        self._withdraw_lapsed(self._papers, revisions[0])
         for score in self._scores:
             for period in PERIODS:
-                if (started := time.monotonic()) >= self._due.get((score, period), 0) and not self._stopped.is_set():
-                    try:
-                        self._publish(score, period)
-                    finally:  # One that fails must not keep the others from their turn.
-                        rest = max(_REST * len(self._scores) * (time.monotonic() - started), _SHORTEST_REST_SECONDS)
-                        self._due[score, period] = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
+                turn, now = self._turns.get((score, period), _Turn()), self._clock()
+                is_wanted = revisions != turn.revisions or now >= turn.stale_at
+                if is_wanted and now >= turn.rests_until and not self._stopped.is_set():
+                    self._take_turn(score, period, revisions, is_settled=revisions == turn.revisions)
 
-    def _withdraw_lapsed(self) -> None:
-        """Figures go as soon as their licence or their judge changes, without waiting for those that replace them."""
-        store = self._quality.store
-        if self._papers is None:
-            for score in store.published():
-                store.publish(score, list(PERIODS), _NOTHING)
-            self._papers, self._due = {}, {}
+    def _take_turn(self, score: str, period: str, revisions: tuple[int, int], *, is_settled: bool) -> None:
+        """One more follows each change, since a run finishes some seconds after its last span was written."""
+        started, keeps = self._clock(), 0.0
+        try:
+            self._publish(score, period)
+            keeps = min(_STALE * PERIODS[period][0].total_seconds(), _LONGEST_REST_SECONDS) * is_settled
+        finally:  # One that fails must not keep the others from their turn.
+            now = self._clock()
+            rest = min(max(_REST * len(self._scores) * (now - started), _SHORTEST_REST_SECONDS), _LONGEST_REST_SECONDS)
+            self._turns[score, period] = _Turn(revisions, now + rest, now + keeps)
+
+    def _withdraw_lapsed(self, known: dict[str, object], revision: int) -> None:
+        """Figures go as soon as their licence changes, without waiting for those that replace them."""
+        if known and revision == self._papers_read[0] and self._clock() < self._papers_read[1] + _FILE_SECONDS:
+            return
         for name in self._quality.model_judges:
             from spangate_evals.quality.papers import papers_of
 
             papers = papers_of(self._quality, name)
-            if self._papers.setdefault(name, papers) != papers:
-                store.publish(name, list(PERIODS), _NOTHING)
-                self._papers[name] = papers
-                self._due |= {(name, period): 0 for period in PERIODS}
+            if known.setdefault(name, papers) != papers:
+                self._quality.store.publish(name, list(PERIODS), _NOTHING)
+                known[name] = papers
+                self._turns |= {(name, period): _Turn() for period in PERIODS}
+        self._papers_read = revision, self._clock()
 
     def _publish(self, score: str, period: str) -> None:
         import numpy as np

@@ -69,7 +69,7 @@ def answer(quality: Quality, given: QueueAnswer, *, withdraw: bool = False) -> L
         label=label if isinstance(label, bool) else given.label,
         provenance="assisted" if is_assisted else given.provenance,
         drawn=given.queue,
-        labelled_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        labelled_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     return store.save([stored], withdraw=withdraw)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from spangate.models import Dollars
 from spangate_evals.errors import EvalError, no_such
+from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.findings import INDEPENDENT, SIMULATED
 from spangate_evals.quality.store import Store
 
@@ -37,6 +38,8 @@ class Quality:
     settings: Mapping[str, OutcomeSettings] = field(default_factory=dict)
     is_demo: bool = False
     """Simulated labels count. No setting leads here."""
+    bindings: Mapping[str, str] = field(default_factory=dict)
+    """By name, what each code grader now stamps on its verdicts."""
     drawing: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -57,6 +60,12 @@ class Quality:
         if name in self.judges:
             raise Missing(f"{name} is a code grader, which needs neither labels nor a licence")
         raise Missing("in the collector's config, " + no_such("judge", name[:100], self.model_judges))
+
+    def binding(self, name: str) -> str | None:
+        """That of the present definition. None for a score from feedback."""
+        from spangate_evals.judges.prompt import binding_of
+
+        return fingerprint(binding_of(judge)) if (judge := self.judges.get(name)) else self.bindings.get(name)
 
     def kind_of(self, score: str) -> Literal["model", "code", "feedback"]:
         return "model" if self.judges.get(score) else "code" if score in self.judges else "feedback"

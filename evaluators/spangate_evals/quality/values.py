@@ -19,13 +19,9 @@ def scale_of(judge: Judge) -> Scale | None:
 def value_of(label: Value | None, judge: Judge, scale: Scale | None) -> Value | None:
     """None for a label that is no answer to this judge's question."""
     if judge.is_pairwise:
-        return (
-            {1.0: FIRST, 2.0: SECOND}.get(label)
-            if isinstance(label, float)
-            else label
-            if isinstance(label, str)
-            else None
-        )
+        if isinstance(label, float):
+            return {1.0: FIRST, 2.0: SECOND}.get(label)
+        return label if isinstance(label, str) else None
     if not isinstance(label, float):
         return label if isinstance(label, bool) else None
     if scale:

@@ -1,20 +1,25 @@
--- What was reported of each run that started at `since` or later. The latest of each name counts, and costs add up.
+CREATE OR REPLACE VIEW run_costs AS $reported_costs;
+
+-- The latest thumb and implicit signals of each run that started at `since` or later. A thumb may be a word.
 CREATE OR REPLACE VIEW run_signals AS
+WITH $score_order AS score_order
 SELECT
     trace_id,
-    anyIf(value, score_name = 'thumbs') >= 0.5 AS is_liked,
-    anyIf(value, score_name = 'escalated') >= 0.5 AS is_escalated,
-    anyIf(value, score_name = 'repeated_question') >= 0.5 AS is_repeated,
-    anyIf(value, score_name = 'abandoned') >= 0.5 AS is_abandoned,
-    sumIf(value, endsWith(score_name, 'cost_usd')) AS reported_usd
+    toUInt8(maxOrNullIf(score_order, score_name = 'thumbs')) % 2 AS is_liked,
+    toUInt8(maxOrNullIf(score_order, score_name = 'escalated')) % 2 AS is_escalated,
+    toUInt8(maxOrNullIf(score_order, score_name = 'repeated_question')) % 2 AS is_repeated,
+    toUInt8(maxOrNullIf(score_order, score_name = 'abandoned')) % 2 AS is_abandoned
 FROM (
-    SELECT trace_id, score_name, argMax(score_value, (time, ingested_at)) AS value FROM events
-    WHERE time >= toDateTime({since:Int64}) - 86400 AND (
-        score_name IN ('thumbs', 'escalated', 'repeated_question', 'abandoned', 'cost_usd')
-        OR endsWith(score_name, '_cost_usd')
-    )
-    GROUP BY trace_id, score_name
+    SELECT trace_id, score_name, time, ingested_at, multiIf(
+        given.score_value IS NOT NULL OR score_name != 'thumbs', given.score_value,
+        lower(score_label) IN ('up', 'thumbs_up', 'thumbs-up', 'positive', 'good', 'yes', 'like', '👍'), 1,
+        lower(score_label) IN ('down', 'thumbs_down', 'thumbs-down', 'negative', 'bad', 'no', 'dislike', '👎'), 0,
+        NULL
+    ) AS score_value
+    FROM events AS given
+    WHERE time >= toDateTime({since:Int64}) - 86400 AND score_name IN ('thumbs', 'escalated', 'repeated_question', 'abandoned')
 )
+WHERE score_value IS NOT NULL
 GROUP BY trace_id;
 
 CREATE OR REPLACE VIEW signal_metrics AS
@@ -31,7 +36,8 @@ SELECT
     sum(reported_usd) AS reported_cost_usd
 FROM runs(since = {since:Int64}, until = {until:Int64}, services = {services:String}, models = {models:String},
     variants = {variants:String}, by = {by:String}, score = '') AS finished
-LEFT JOIN run_signals(since = {since:Int64}) AS signals USING (trace_id)
+LEFT JOIN run_signals(since = {since:Int64}) AS signals ON signals.trace_id = finished.trace_id
+LEFT JOIN ($reported_costs) AS costs ON costs.trace_id = finished.trace_id
 GROUP BY ROLLUP (key, time);
 
 -- The API's outcomes, as the collector last stored them. Nothing is worked out here, so nothing can get past the rule

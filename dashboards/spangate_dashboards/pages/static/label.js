@@ -84,7 +84,7 @@ function wordsFor(found) {
   ].filter(Boolean);
 }
 
-// One request at a time, however fast the keys come.
+// One request at a time and a pause after it, however fast the keys come, so that counting never slows the next run.
 async function showProgress() {
   isCountStale = isCounting;
   if (isCounting) return;
@@ -92,8 +92,10 @@ async function showProgress() {
   const address = `${base}api/label/progress?${new URLSearchParams({ ...query, rater: localStorage.rater })}`;
   const found = await fetch(address).then((response) => response.ok && response.json()).catch(() => null);
   part("progress").replaceChildren(...(found ? wordsFor(found) : ["The counts could not be read."]).map((words) => element("li", words)));
-  isCounting = false;
-  if (isCountStale) setTimeout(showProgress, 300);
+  setTimeout(() => {
+    isCounting = false;
+    if (isCountStale) showProgress();
+  }, 700);
 }
 
 async function calibrate() {

@@ -1,20 +1,18 @@
-"""Importing, exporting and calibrating on a collector's labels, through its API."""
+"""Calibrating on a collector's labels and storing licences, through its API."""
 
-import itertools
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from spangate import Client, ClientError
-from spangate.models import LabelsSaved, LicenceStatus, StoredCalibration, StoredLabel
-from spangate.recording import plain
-from spangate_evals.errors import EvalError, no_such
+from spangate.models import LicenceStatus, StoredCalibration, StoredLabel
+from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.cache import cache_for
 from spangate_evals.judges.calibrating import (
@@ -30,52 +28,12 @@ from spangate_evals.judges.findings import Calibration
 from spangate_evals.judges.licence import Licence, labels_now, licence_json, parse_licence, read_licence
 from spangate_evals.judges.prompt import binding_of
 from spangate_evals.judges.verdicts import Asker
-from spangate_evals.labels.files import Label, write_labels
+from spangate_evals.labels.files import write_labels
 from spangate_evals.labels.table import Layout
-from spangate_evals.quality.exchange import as_row
 from spangate_evals.quality.licensing import label_set
 from spangate_evals.quality.papers import FROM_STORE
+from spangate_evals.quality.remote_labels import export_labels, stored_labels
 from spangate_evals.quality.values import scale_of
-
-_REQUEST_BYTES = 8 << 20
-_MOST_LABEL_BYTES = 16 << 20
-
-
-def import_labels(client: Client, rows: Sequence[Label], name: str | None) -> LabelsSaved:
-    """`name` is for rows that have none. Every row is checked before any is sent, and sending one again is harmless."""
-    labels = [_stored(row, row.name or name) for row in rows if row.label is not None]
-    if not labels:
-        raise EvalError("no row has a label")
-    for asked_name in {one.name for one in labels}:
-        own = [one for one in labels if one.name == asked_name]
-        # As in a calibration on a file, ones and zeros are passes and fails, and not the bottom of a scale.
-        if {0} <= {one.label for one in own} <= {0, 1}:
-            for one in own:
-                one.label = bool(one.label)
-    sizes = [len(one.model_dump_json().encode()) for one in labels]
-    if max(sizes) > _MOST_LABEL_BYTES:
-        raise EvalError(f"item {labels[sizes.index(max(sizes))].item!r} is over {_MOST_LABEL_BYTES >> 20} MiB")
-    numbered = zip(itertools.accumulate(sizes), labels, strict=True)
-    batches = itertools.groupby(numbered, lambda pair: pair[0] // _REQUEST_BYTES)
-    saved = [client.save_labels([one for _, one in batch]) for _, batch in batches]
-    return LabelsSaved(**{field: sum(getattr(one, field) for one in saved) for field in LabelsSaved.model_fields})
-
-
-def stored_labels(client: Client, name: str, *, content: bool) -> list[StoredLabel]:
-    def pages() -> Iterator[StoredLabel]:
-        cursor: str | None = ""
-        while cursor is not None:
-            page = client.labels(name, content=content, cursor=cursor or None)
-            yield from page.labels
-            cursor = page.next_cursor
-
-    if labels := list(pages()):
-        return labels
-    raise EvalError("in the store, " + no_such("label set", name, client.label_names()))
-
-
-def export_labels(client: Client, name: str, *, content: bool) -> list[Label]:
-    return list(map(as_row, stored_labels(client, name, content=content)))
 
 
 def store_licence(client: Client, path: Path) -> LicenceStatus:
@@ -159,15 +117,3 @@ def _material(labels: Sequence[StoredLabel]) -> dict[str, Any]:
     """A file may give an item on one rater's row only."""
     names = ("input", "expect", "passages", "tools", "output", "output_2")
     return {name: next((value for one in labels if (value := getattr(one, name)) is not None), None) for name in names}
-
-
-def _stored(row: Label, name: str | None) -> StoredLabel:
-    if not name:
-        raise EvalError(f"item {row.item!r} has no name; say which judge these labels are for with --name")
-    try:
-        return StoredLabel(
-            **plain({key: value for key, value in vars(row).items() if value is not None}) | {"name": name}
-        )
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise EvalError(f"item {row.item[:60]!r}: {first['loc'][0]}: {first['msg']}") from None
