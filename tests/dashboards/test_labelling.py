@@ -179,6 +179,7 @@ def test_the_commands_export_labels_and_write_a_licence_to_commit(live):
     folder, bought = live.folder, len(live.model.requests)
     code, found = command(live, "calibrate", "--judge", folder / "helpful.yaml", "--out", folder / "ci.json")
     assert (code, found["n"], found["is_stored"], len(live.model.requests)) == (0, 30, True, bought)
+    assert "--judge helpful.yaml --out" in json.loads((folder / "ci.json").read_text())["command"]
     assert command(live, "licence", folder / "ci.json")[1]["licences"][0]["licensed"]
     assert command(live, "labels", "--export", "helpful", "--content", "--out", folder / "out.csv")[1]["rows"] == 30
     with (folder / "out.csv").open(encoding="utf-8-sig") as file:

@@ -66,9 +66,9 @@ def calibrate_columns(
     is_one_order = meaning.kind == "pairwise" and len(verdicts) == 1
     found = calibrate(items, provenance=labelled.provenance, scale=meaning.scale, is_combined=is_one_order)
     unread = (entry for entry, one in zip(labelled.entries, items, strict=True) if one.why_unscored == "invalid")
-    if not found.n and (entry := next(unread, None)):
-        said_there = " and ".join(repr(str(entry.values[name])[:60]) for name in verdicts)
-        found = replace(found, reasons=[*found.reasons, f"line {entry.line} has {said_there}, which is no verdict"])
+    if not found.n and (first := next(unread, None)):
+        said_there = " and ".join(repr(str(first.values[name])[:60]) for name in verdicts)
+        found = replace(found, reasons=[*found.reasons, f"line {first.line} has {said_there}, which is no verdict"])
     if is_one_order and not layout.both_orders:
         found = found.refused(_ONE_ORDER)
     done = Calibrated(judge=" and ".join(verdicts), calibration=found, left_out=labelled.left_out)

@@ -145,7 +145,8 @@ def calibrate_stored(quality: Quality, request: CalibrationRequest) -> StoredCal
     if request.binding not in (None, quality.binding(request.name)):
         raise NoVerdicts(f"the collector runs another definition of {request.name}")
     found, chosen, model = measured(quality, request.name)
-    if licence := chosen.licence(judge, found, model, command_for(request.name)):
+    # Only the definition can renew it: by name, a changed judge has no verdict on the old labels.
+    if licence := chosen.licence(judge, found, model, command_for(judge.source or request.name)):
         keep(quality, licence := replace(licence, judge=request.name))
     return StoredCalibration(
         calibration=orjson.loads(orjson.dumps(found)),

@@ -53,8 +53,8 @@ def papers_of(quality: Quality, name: str) -> Papers:
     return Papers(judge, licence, Circumstances(labels=labels, command=command_for(name), is_demo=quality.is_demo))
 
 
-def command_for(name: str) -> str:
-    return f"spangate calibrate --judge {shlex.quote(name)}"
+def command_for(judge: str) -> str:
+    return f"spangate calibrate --judge {shlex.quote(judge)}"
 
 
 def status_of(quality: Quality, name: str) -> LicenceStatus:

@@ -31,7 +31,7 @@ from spangate_evals.judges.verdicts import Asker
 from spangate_evals.labels.files import write_labels
 from spangate_evals.labels.table import Layout
 from spangate_evals.quality.licensing import label_set
-from spangate_evals.quality.papers import FROM_STORE
+from spangate_evals.quality.papers import FROM_STORE, command_for
 from spangate_evals.quality.remote_labels import export_labels, stored_labels
 from spangate_evals.quality.values import scale_of
 
@@ -93,7 +93,7 @@ def calibrate_definition(client: Client, judge: Judge, out: Path | None, **askin
     asker = Asker(judge, cache=cache_for(judge.home, words=False))
     done = asked(asker, chosen.unjudged(), list(materials.values()), chosen.provenance, scale_of(judge), **asking)
     done = replace(done, calibration=chosen.checked(done.calibration), left_out=dict(+chosen.left_out))
-    command = shlex.join(["spangate", "calibrate", "--judge", judge.source or judge.name])
+    command = command_for(judge.source or judge.name)
     if licence := chosen.licence(judge, done.calibration, done.resolved_model, command):
         client.save_licence(orjson.loads(licence_json(licence)))
     return _written(done, licence, out)
