@@ -28,7 +28,7 @@ def assign(experiment: str, *, unit: str | int | UUID, weights: Mapping[str, flo
     shares = _shares(weights)
     if not isinstance(salt, str):
         raise TypeError(f"salt must be a string, not {type(salt).__name__}")
-    seed = sha256(_encoded(experiment, salt, _text_of(unit))).digest()
+    seed = sha256(_encoded(experiment, salt, unit := _text_of(unit))).digest()
     # Weighted rendezvous hashing: when one variant's weight rises, units move only to that variant.
     variant = min((-math.log(_uniform(seed, name)) / share, name) for name, share in shares.items() if share)[1]
     design = {name: float(f"{share:.6g}") for name, share in shares.items()}
@@ -37,7 +37,7 @@ def assign(experiment: str, *, unit: str | int | UUID, weights: Mapping[str, flo
     record = orjson.dumps([experiment, variant, f"u{seed[:8].hex()}", design, draw]).decode()
     if len(record) > MAX_LABEL_CHARACTERS:
         raise ValueError("the variants' names are too long to record together")
-    stamp(experiment, record)
+    stamp(experiment, unit, record)
     return variant
 
 

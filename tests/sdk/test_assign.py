@@ -190,6 +190,82 @@ def test_it_never_reaches_the_next_request(variants, serve):
     assert list(found.values()) == ["b"]
 
 
+def for_each(requests):
+    for name, variant, is_answered in requests:
+        if variant:
+            only(variant)
+        if not is_answered:
+            continue
+        run(name)
+
+
+def while_any(requests):
+    waiting = iter(requests)
+    while request := next(waiting, None):
+        try:
+            if request[1]:
+                only(request[1])
+            if not request[2]:
+                raise LookupError
+            run(request[0])
+        except LookupError:
+            pass
+
+
+def async_for_each(requests):
+    async def arriving():
+        for request in requests:
+            yield request
+
+    async def consume():
+        async for name, variant, is_answered in arriving():
+            if variant:
+                only(variant)
+            await asyncio.sleep(0)
+            if is_answered:
+                run(name)
+
+    asyncio.run(consume())
+
+
+@pytest.mark.parametrize("serve", [for_each, while_any, async_for_each])
+def test_a_request_that_ends_early_in_the_body_of_a_loop_leaves_nothing(variants, serve):
+    serve([("", "a", False), ("next", None, True), ("", "a", False), ("own", "b", True), ("last", None, True)])
+    assert variants() == {"next": None, "own": "b", "last": None}
+
+
+def test_loops_that_are_not_over_requests_keep_the_stamp(variants):
+    for name in ("first", "second"):
+        for experiment in "xyz":
+            if experiment != "z":
+                only(name, experiment)
+        for attempt in range(2):
+            if attempt:
+                name = name.upper()  # noqa: PLW2901
+                run(name)
+    assert variants() == {"FIRST": "first+first", "SECOND": "second+second"}
+
+
+def test_units_that_are_assigned_together_stamp_only_the_tasks_that_each_starts(variants):
+    def choose(unit):
+        return spangate.assign("x", unit=unit, weights={unit: 1})
+
+    async def answer(name):
+        run(name)
+
+    async def gathered():
+        await asyncio.gather(*[answer(choose(unit)) for unit in "cd"])
+
+    async def started():
+        await asyncio.gather(*[asyncio.create_task(answer(unit)) for unit in "-ef-g" if choose(unit) != "-"])
+
+    for unit in [choose(unit) for unit in "ab"]:
+        run(unit)
+    asyncio.run(gathered())
+    asyncio.run(started())
+    assert variants() == dict.fromkeys("abcd") | {unit: unit for unit in "efg"}
+
+
 def test_tasks_keep_their_own_and_may_start_after_the_block(variants):
     async def answer(name):
         await asyncio.sleep(0)
