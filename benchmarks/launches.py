@@ -104,7 +104,7 @@ def near_looks(
     def may_find(runs: int, column: int) -> bool:
         samples = []
         for sign, rows, low in groups:
-            sample = Bounded.of(by_unit(units[:runs][rows[:runs]].tolist(), seen[:runs][rows[:runs], column]), low, 1)
+            sample = Bounded.of(by_unit(units[:runs][rows[:runs]], seen[:runs][rows[:runs], column]), low, 1)
             samples.append(sample if sign * z[runs - 1, column] > 0 else sample.negated())
         look = Look(runs, alphas[column])
         return lowest_sum(samples, look) > -1e-5 and highest_sum(samples, look) > LAUNCH.margins.quality - 1e-5

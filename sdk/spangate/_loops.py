@@ -26,8 +26,8 @@ def loops_around(code: CodeType, instruction: int) -> list[Loop]:
         if "JUMP_BACKWARD" in one.opname and "NO_INTERRUPT" not in one.opname:  # That one is an `await`.
             ends[one.argval] = one.offset
         elif one.opname.startswith(_STORES):
-            bound = one.argval[: one.opname.count("STORE")] if isinstance(one.argval, tuple) else [one.argval]
-            stores += [(one.offset, own_line, name) for name in bound]
+            stored = one.argval[: one.opname.count("STORE")] if isinstance(one.argval, tuple) else [one.argval]
+            stores += [(one.offset, own_line, name) for name in stored]
     loops, inner = [], set[str]()
     for start in sorted(ends, reverse=True):
         if instruction in (extent := range(start, ends[start] + 1)):

@@ -104,7 +104,7 @@ class _Pending(Scope):
         self._stack = {frame: _Mark.of(frame, depth) for depth, frame in enumerate(frames)}
         self._depth = len(frames)
         """Of the frame whose return ends the assignment."""
-        self.batch: _Batch | None = unused and unused._batch_with(experiment, unit)
+        self.batch: _Batch | None = unused._batch_with(experiment, unit) if unused else None
 
     def _batch_with(self, experiment: str, unit: str) -> _Batch | None:
         """The batch of an assignment that is being made now, in place of this one."""

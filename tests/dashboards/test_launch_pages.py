@@ -10,6 +10,9 @@ from playwright.sync_api import expect
 import spangate
 from spangate.launches import Detail, LaunchStore, Pair, Step, marks_of
 from spangate.recording import Recording
+from spangate_dashboards.pages.pairs import Cell, Row, blinded
+from spangate_evals import Suite
+from spangate_evals.cases.from_pairs import case_of_pair
 from tests.support import otlp
 from tests.support.launches import launch_of, side
 from tests.support.processes import TOKENS
@@ -103,6 +106,29 @@ def test_a_model_shadow_is_shown_step_by_step(page, stored, service):
     page.goto(f"/launches/{launch.id}/blind")
     expect(page.locator(".side .markdown")).to_have_count(2)
     assert old.models[0] not in page.content()
+
+
+def test_what_follows_productions_own_call_does_not_give_it_away():
+    def call(**arguments):
+        return Cell([{"type": "tool_call", "name": "look", "arguments": arguments}])
+
+    said = Cell([{"type": "text", "content": "No."}]), Cell([{"type": "refusal", "content": "No."}])
+    steps = [(call(a=1, b=2), call(b=2, a=1)), (call(a=1), call(a=2)), said]
+    rows = blinded([Row("Step", cells, [], f"result {n}") for n, cells in enumerate(steps)], is_swapped=True)
+    assert [row.context for row in rows] == ["result 0", "result 1", None]
+    assert [repr(row.cells[0]) == repr(row.cells[1]) for row in rows] == [True, False, True]
+    assert rows[1].cells[0].parts[0]["arguments"] == {"a": 2}
+
+
+def test_a_suite_takes_the_case_of_any_pair(stored):
+    answers = [{"total": 1}, {"total": 2}]
+    ids = [record("question", answer, 1) for answer in answers]
+    assert spangate.flush(30)
+    old, new = map(stored.api.trace, ids)
+    for passes, expected in (((True, False), answers[0]), ((False, True), answers[1]), ((False, False), None)):
+        case = case_of_pair(Pair.of(old, "completed", production=side(passes[0]), candidate=side(passes[1])), old, new)
+        (taken,) = Suite(name="pairs", variants={"only": refund}, cases=[case]).cases
+        assert (taken.expect, "needs-answer" in taken.tags) == (expected, expected is None)
 
 
 def test_an_experiment_has_a_page(page, stored, service):

@@ -65,10 +65,68 @@ def scoring(name, every):
         (scoring("unknown_direction", 5), scoring("unknown_direction", 2), "equivalent"),
         (lambda n: {"scores": {}}, lambda n: {"scores": {}, "cost_usd": 0.005}, "not yet known"),
         (None, lambda n: {"cost_usd": None}, "refused"),
+        (lambda n: {"cost_usd": None}, None, "refused"),
+        (lambda n: {"cost_usd": None}, lambda n: {"cost_usd": None}, "equivalent"),
+        (lambda n: {"cost_usd": 0}, None, "worse"),
+        (None, lambda n: {"cost_usd": 0}, "better"),
+        (None, lambda n: {"scores": {"thumbs": 1}}, "refused"),
+        (lambda n: {"scores": {"success": 1} if n < 8 else {}}, lambda n: {"scores": {}}, "not yet known"),
     ],
 )
 def test_verdicts(old, new, verdict):
     assert report(runs_of(old, new)).verdict == verdict
+
+
+def test_a_variant_with_no_recorded_model_call_is_not_free():
+    found = report(runs_of(new=lambda n: {"cost_usd": 0, "model_s": None}))
+    assert (found.verdict, axes_of(found.comparisons[0])["cost"].candidate) == ("not yet known", None)
+    assert "its cost is not known" in found.reasons[0]
+
+
+def sending(*cycle):
+    return lambda n: {"scores": {} if (value := cycle[n % len(cycle)]) is None else {"success": value}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "bounds", "verdict"),
+    [
+        (sending(1, 1, None), sending(1, None, None), (-0.5, 0), "not yet known"),
+        (sending(*[1] * 7, *[None] * 3), sending(*[1] * 13, *[None] * 7), (-1 / 14, 0), "not yet known"),
+        (sending(1, 1, 0), sending(1, 1, None), (0, 1 / 3), "not yet known"),
+        (sending(1, 1, None), sending(1, 1, 0), (-1 / 3, 0), "not yet known"),
+        (sending(1), sending(0, 0, None), (-1, -2 / 3), "worse"),
+    ],
+    ids=[
+        "sent only when true",
+        "a little less often",
+        "the unhappy leave",
+        "the control's unhappy leave",
+        "bad whatever is missing",
+    ],
+)
+def test_a_score_that_one_side_gives_less_often_is_bounded(old, new, bounds, verdict):
+    found = report(runs_of(old, new, 1200))
+    assert (found.verdict, axes_of(found.comparisons[0])["success"].bounds) == (verdict, pytest.approx(bounds))
+    assert "have a score for success" in found.notes[0]
+
+
+def test_scores_are_missing_by_run_or_by_conversation():
+    def turns(name, *scores):
+        return [
+            run_of(n, name, f"{name}{n}", scores={"success": 1} if is_sent else {})
+            for n in range(400)
+            for is_sent in scores
+        ]
+
+    assert report(turns("old", 0, 1) + turns("new", 0, 0, 0, 1)).verdict == "equivalent"
+    assert report(turns("old", 1, 1) + turns("new", 0, 1)).verdict == "not yet known"
+
+
+def test_a_signal_that_leans_worse_is_named_beside_a_good_verdict():
+    found = report(
+        runs_of(*(lambda n, up=up: {"scores": {"success": 1} | ({} if n > 2 else {"thumbs": up})} for up in (1, 0)))
+    )
+    assert (found.verdict, found.reasons[1].startswith("thumbs may be worse")) == ("equivalent", True)
 
 
 def test_the_control_can_be_named_and_each_variant_is_compared():

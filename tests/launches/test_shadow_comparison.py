@@ -47,6 +47,10 @@ def pairs_of(runs=300, production=None, **candidate):
         ({"runs": 40, "cost_usd": 0.005}, "not yet known", 4),
         ({"runs": 0}, "not yet known", 4),
         ({"cost_usd": lambda n: 0.01 if n % 5 else None}, "refused", 5),
+        ({"production": side(cost_usd=None)}, "refused", 5),
+        ({"production": side(cost_usd=None), "cost_usd": None}, "equivalent", 0),
+        ({"production": side(cost_usd=0)}, "worse", 1),
+        ({"grades": lambda n: {"right": True if n % 11 else None}}, "not yet known", 4),
         ({"grades": lambda n: {"right": True if n % 5 else None}}, "refused", 5),
     ],
 )
@@ -73,6 +77,22 @@ def test_many_turns_of_a_few_users_are_a_few_observations():
     pairs = [pair.model_copy(update={"unit": f"u{n % 5}"}) for n, pair in enumerate(pairs_of(passed=lambda n: n % 5))]
     found = report(pairs)
     assert (found.verdict, found.units, axes_of(found)["pass rate"].change) == ("not yet known", 5, -0.2)
+    assert "new units" in found.reasons[0]
+
+
+def test_one_unit_with_many_of_the_runs_neither_hides_a_cost_nor_is_hidden():
+    def shared(**candidate):
+        pairs = enumerate(pairs_of(600, **candidate))
+        return axes_of(report(pair.model_copy(update={"unit": pair.unit if n % 3 else "anon"}) for n, pair in pairs))
+
+    assert shared(cost_usd=0.02)["cost"].finding == "worse"
+    alone = shared(cost_usd=lambda n: 0.01 if n % 3 else 0.02)["cost"]
+    assert (alone.finding, alone.interval[0] < alone.change < alone.interval[1]) == ("not yet known", True)
+
+
+def test_a_few_stopped_runs_that_were_most_of_the_bill_show_no_saving():
+    dear = [pair_of(n, "diverged", side(cost_usd=1), side(None, cost_usd=0.9)) for n in range(600, 606)]
+    assert axes_of(report([*pairs_of(600, cost_usd=0.005), *dear]))["cost"].finding == "not yet known"
 
 
 def test_stopped_runs_are_bounded_and_show_no_saving():

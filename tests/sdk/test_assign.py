@@ -241,7 +241,7 @@ def test_loops_that_are_not_over_requests_keep_the_stamp(variants):
                 only(name, experiment)
         for attempt in range(2):
             if attempt:
-                name = name.upper()  # noqa: PLW2901
+                name = name.upper()
                 run(name)
     assert variants() == {"FIRST": "first+first", "SECOND": "second+second"}
 

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from spangate import score_names
 from spangate.launches import (
+    MAX_RUNS,
     AssignedRun,
     Assignment,
     Design,
@@ -22,7 +23,6 @@ from spangate_collector.queries.values import from_ns, in_period, moment, texts,
 from spangate_collector.store.database import Database
 
 MAX_EXPERIMENTS = 200
-MAX_RUNS = 50_000
 MAX_RUNS_A_UNIT = 1000
 
 _ENTRY = TypeAdapter(tuple[str, str, str, dict[str, float], str])

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from spangate import launches
 from spangate.launches import (
+    MAX_RUNS,
     Detail,
     ExperimentDetail,
     ExperimentQuery,
@@ -29,7 +30,6 @@ from spangate_collector.store.columns import DAY_NS
 from spangate_collector.store.database import Database
 
 MAX_LAUNCHES = 200
-MAX_PAIRS = 50_000
 
 _PAIRS = "launch_pairs(since = {first:Int64}, until = {last:Int64}, launch = {launch:String})"
 
@@ -75,7 +75,7 @@ class LaunchQueries:
             return None
         sql = f"""
             SELECT record, toUnixTimestamp64Nano(started_at) AS ns, latest.5 AS hashes FROM {pairs}
-            ORDER BY started_at DESC, trace_id DESC LIMIT {MAX_PAIRS}
+            ORDER BY started_at DESC, trace_id DESC LIMIT {MAX_RUNS}
         """
         found, preferred = [], self._preferences(parameters)
         for row in reversed(self._database.rows(sql, parameters)):
@@ -88,7 +88,7 @@ class LaunchQueries:
             except ValidationError:
                 continue
             found.append(pair)
-        return LaunchDetail(launch=launch, pairs=found, omitted=max(head["pairs"] - MAX_PAIRS, 0))
+        return LaunchDetail(launch=launch, pairs=found, omitted=max(head["pairs"] - MAX_RUNS, 0))
 
     def experiments(self, period: Period) -> Experiments:
         return list_experiments(self._database, period)

@@ -4,7 +4,7 @@ The statistics are imported on first use, so that the collector starts without t
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
@@ -29,9 +29,6 @@ from spangate_dashboards.pages.rendering import render
 from spangate_evals.errors import EvalError
 from spangate_evals.launches import review
 from spangate_evals.quality import Quality
-
-if TYPE_CHECKING:
-    from spangate_dashboards.pages.pairs import Row
 
 _PAGE = 50
 _MOST_TRIES = 50
@@ -153,6 +150,7 @@ def _add_pairs(
 
     @router.get("/launches/{launch_id}/blind")
     def blind(request: Request, launch_id: str) -> HTMLResponse:
+        from spangate_dashboards.pages.pairs import blinded
         from spangate_evals.launches.shadow import current_pairs
 
         detail = _found(launches, launch_id, PairQuery())
@@ -163,8 +161,7 @@ def _add_pairs(
             runs = runs_of(pair)
             if all(run and all(span.content_state != "expired" for span in run.spans) for run in runs):
                 shown = _lined_up(pair, *runs) | {"pair": pair, "shown": review.fingerprint(pair)}
-                step = -1 if review.candidate_is_left(pair) else 1
-                shown["rows"] = [row._replace(cells=row.cells[::step]) for row in shown["rows"]]
+                shown["rows"] = blinded(shown["rows"], is_swapped=review.candidate_is_left(pair))
                 break
         counts = {"done": done, "waiting": len(waiting), "may_label": request.state.may_label}
         return render(request, "blind.html", launch=detail.launch, **counts, **shown)
@@ -193,5 +190,5 @@ def _margins(own: Margins, given: dict[str, str]) -> Margins:
 def _lined_up(pair: Pair, production: TraceDetail | None, candidate: TraceDetail | None) -> dict[str, Any]:
     from spangate_dashboards.pages.pairs import question_of, rows_of
 
-    rows: list[Row] = rows_of(pair, production, candidate) if production else []
+    rows = rows_of(pair, production, candidate) if production else []
     return {"rows": rows, "question": question_of(production) if production else None}

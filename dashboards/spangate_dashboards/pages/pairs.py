@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from spangate.launches import Pair
-from spangate.messages import parts_of
+from spangate.messages import parsed, parts_of
 from spangate.models import Span, TraceDetail
 from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.outcome import Outcome, ToolUse
@@ -34,9 +34,33 @@ class Row(NamedTuple):
 
 
 def rows_of(pair: Pair, production: TraceDetail, candidate: TraceDetail | None) -> list[Row]:
-    """The parts hold nothing that tells a side's provider, such as its reasoning, so they serve a blind reader too."""
+    """The parts hold nothing that tells a side's provider, such as its reasoning."""
     rows = _steps(pair, production, candidate) if pair.steps else _tools(production, candidate)
     return rows if len(rows) <= _MOST_ROWS else [*rows[: _MOST_ROWS - 1], rows[-1]]
+
+
+def blinded(rows: list[Row], *, is_swapped: bool) -> list[Row]:
+    """A step's context answers production's last step, so it would name the side once the two have differed."""
+    found, has_differed = [], False
+    for row in rows:
+        first, second = (Cell(list(map(_plain, cell.parts))) for cell in row.cells)
+        cells = (second, first) if is_swapped else (first, second)
+        found.append(row._replace(cells=cells, context=None if has_differed else row.context))
+        has_differed = _calls(first) != _calls(second)
+    return found
+
+
+def _plain(part: Part) -> Part:
+    """Only one provider has a part for a refusal, and each has its own order for arguments."""
+    if part.get("type") == "refusal":
+        return {"type": "text", "content": part.get("content")}
+    if part.get("type") == "tool_call":
+        return part | {"arguments": orjson.loads(_sorted(parsed(part.get("arguments"))))}
+    return part
+
+
+def _calls(cell: Cell) -> list[Any]:
+    return [(part.get("name"), part["arguments"]) for part in cell.parts if part.get("type") == "tool_call"]
 
 
 def question_of(production: TraceDetail) -> Any:
@@ -79,8 +103,12 @@ def _tools(production: TraceDetail, candidate: TraceDetail | None) -> list[Row]:
     return [*rows, Row("Answer", (_answer(old), _answer(new)), [] if is_same else ["other words"])]
 
 
+def _sorted(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
 def _key(use: ToolUse) -> bytes:
-    return orjson.dumps([use.name, use.arguments], option=orjson.OPT_SORT_KEYS)
+    return _sorted([use.name, use.arguments])
 
 
 def _used(use: ToolUse | None) -> Cell:

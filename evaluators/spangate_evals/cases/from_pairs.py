@@ -2,6 +2,7 @@
 
 from spangate.launches import Pair
 from spangate.models import TraceDetail
+from spangate.recording import is_opaque
 from spangate_evals.cases.from_traces import Fields, case_of, outcome_of
 from spangate_evals.launches.review import passed
 
@@ -17,6 +18,11 @@ def case_of_pair(pair: Pair, production: TraceDetail, candidate: TraceDetail | N
     if before is False or pair.production.forbidden_calls or pair.preferred == "candidate":
         case = {name: value for name, value in case.items() if name not in ("expect", "graders")}
         has_won = (after or (after is None and pair.preferred == "candidate")) and not pair.candidate.forbidden_calls
-        if has_won and candidate and isinstance(answer := outcome_of(candidate).output, str):
-            case |= {"expect": answer, "graders": [{"similar": None, "threshold": 0.6}]}
+        answer = outcome_of(candidate).output if has_won and candidate else None
+        if answer is not None and not is_opaque(answer):
+            case["expect"] = answer
+            case |= {"graders": [{"similar": None, "threshold": 0.6}]} if isinstance(answer, str) else {}
+    if "expect" not in case and "graders" not in case:
+        # A suite refuses a case with nothing to check, and with it the whole file.
+        case |= {"graders": [{"max_errors": 0}], "tags": [*case["tags"], "needs-answer"]}
     return case

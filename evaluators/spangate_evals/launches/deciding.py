@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from spangate.launches import MAX_RUNS
 from spangate_evals.errors import counted
 from spangate_evals.launches.findings import EXIT_CODES, Axis, Decision, Finding, Verdict
 from spangate_evals.reports.figures import change_of, margin_of
@@ -14,6 +15,13 @@ QUALITY_ALPHA = 0.035
 """Shared by the measures of quality."""
 GUARD_ALPHA = 0.003
 """For each of cost, model time, truncation, refusal and errors. With quality's, that makes 5%."""
+
+ENDINGS = {"truncation": "truncated", "refusal": "refused", "error rate": "errored"}
+"""Each axis, and the flag of a run that it counts."""
+ANY_COST = "share of runs with a cost"
+"""The axis for cost where one side is free, so that there is no ratio."""
+LEAST_SECONDS = 0.001
+"""So that every time has a logarithm."""
 
 _MOST_RUNS = 10_000_000
 
@@ -30,10 +38,20 @@ class Measure(NamedTuple):
         return replace(axis, finding=_finding(axis))
 
 
-def decide(
-    measures: Sequence[Measure], runs: int, *, refusals: Sequence[str] = (), violation: str | None = None, cure: str
-) -> Decision:
+@dataclass
+class Measured:
+    """What a comparison has gathered so far."""
+
+    measures: list[Measure] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    """Why more runs like these might never decide."""
+
+
+def decide(found: Measured, runs: int, units: int, *, violation: str | None = None, cure: str) -> Decision:
     """`cure` says how to get a measure of quality, where there is none."""
+    measures, refusals = found.measures, found.refusals
     axes = [one.at(1) for one in measures]
     verdict, more = _verdict(axes), None
     reasons = [_said(axis) for finding in ("worse", "better") for axis in axes if axis.finding == finding]
@@ -42,7 +60,7 @@ def decide(
     elif refusals:
         verdict, reasons = "refused", list(refusals)
     elif verdict == "equivalent":
-        reasons = ["every difference is within its margin"]
+        reasons = ["within the margins: " + ", ".join(axis.axis for axis in axes if axis.finding == "equivalent")]
     elif verdict == "better":
         reasons += [_said(axis) for axis in axes if axis.role == "quality" and axis.finding != "better"]
     elif verdict == "not yet known" and not runs:
@@ -53,14 +71,27 @@ def decide(
         more = _more_runs(measures, runs)
         waiting = [axis for axis in axes if axis.finding == "not yet known" and axis.role != "signal"]
         reasons += [_said(axis) for axis in waiting if axis.role == "quality" or _leans_worse(axis)]
-        if more:
-            reasons.insert(0, f"about {counted(more, 'more run')} would decide, if they go like these")
-        elif any(axis.bounds for axis in waiting):
-            cure = "shadow the model alone, mark tools that only read as read_only, or run an experiment"
-            reasons.insert(0, f"too many runs did not finish for more like them to decide; {cure}")
-        else:
-            reasons.insert(0, "a difference is so near its margin that no likely number of runs would decide")
+        reasons[:0] = [_forecast(more, runs, units)] if more else found.obstacles or [_impasse(waiting)]
+    if verdict in ("better", "equivalent"):
+        doubts = [axis for axis in axes if axis.role == "signal" and axis.finding == "not yet known"]
+        reasons += [_said(axis) for axis in doubts if _leans_worse(axis)]
     return Decision(verdict=verdict, exit_code=EXIT_CODES[verdict], reasons=reasons, more_runs=more, axes=axes)
+
+
+def _forecast(more: int, runs: int, units: int) -> str:
+    said = f"about {counted(more, 'more run')} would decide, if they go like these"
+    if runs > 2 * units:
+        said += f" and come from about {counted(math.ceil(more * units / runs), 'new unit')}"
+    if runs + more > MAX_RUNS:
+        said += f"; a report covers only {MAX_RUNS:,}, so it may take a wider margin"
+    return said
+
+
+def _impasse(waiting: Sequence[Axis]) -> str:
+    if any(axis.bounds for axis in waiting):
+        cure = "shadow the model alone, mark tools that only read as read_only, or run an experiment"
+        return f"too many runs did not finish for more like them to decide; {cure}"
+    return "a difference is so near its margin that no likely number of runs would decide"
 
 
 def _gains(axis: Axis) -> Interval:

@@ -10,9 +10,18 @@ import numpy as np
 from spangate.launches import AssignedRun, ExperimentDetail, Margins
 from spangate_evals.errors import EvalError, counted, no_such
 from spangate_evals.launches import unpaired
-from spangate_evals.launches.deciding import GUARD_ALPHA, decide
-from spangate_evals.launches.feedback import Sides, Warrant, feedback_measures, groups_of
-from spangate_evals.launches.findings import EXIT_CODES, Arm, ExperimentReport, FreshStart, VariantDecision, Verdict
+from spangate_evals.launches.deciding import ANY_COST, ENDINGS, GUARD_ALPHA, Measure, Measured, decide
+from spangate_evals.launches.feedback import Warrant, add_feedback
+from spangate_evals.launches.findings import (
+    EXIT_CODES,
+    Arm,
+    Axis,
+    ExperimentReport,
+    FreshStart,
+    VariantDecision,
+    Verdict,
+)
+from spangate_evals.launches.unpaired import Sides
 from spangate_evals.launches.versions import Stamped, fresh_start
 from spangate_evals.policy import MAX_MISSING
 from spangate_evals.stats.anytime import sample_ratio_p
@@ -47,7 +56,7 @@ def compare_experiment(
     refusals = _refusals(units, weights, p_value, len(mixed))
     finished = {name: [run for run in runs if run.is_finished] for name, runs in arms.items()}
     comparisons = [
-        _against(name, (finished[control], finished[name]), margins, 1 / (len(arms) - 1), warrants or {}, notes)
+        _against(name, Sides(finished[control], finished[name]), margins, 1 / (len(arms) - 1), warrants or {}, notes)
         for name in arms
         if name != control and not refusals
     ]
@@ -132,22 +141,40 @@ def _refusals(units: Mapping[str, int], weights: Mapping[str, float], p_value: f
 def _against(
     name: str, sides: Sides, margins: Margins, share: float, warrants: Mapping[str, Warrant], notes: list[str]
 ) -> VariantDecision:
-    measures = feedback_measures(sides, margins.quality, share, warrants, notes)
-    alpha, refusals = GUARD_ALPHA * share, []
-    unpriced = [sum(run.cost_usd is None for run in runs) / max(len(runs), 1) for runs in sides]
-    if unpriced[0] == 1:
-        notes.append("Cost is not compared: the control's runs have no price.")
-    elif max(unpriced) > MAX_MISSING:
-        refusals.append(f"{max(unpriced):.0%} of one side's runs have a call with no price; give it one under `prices`")
-    elif (costs := groups_of(sides, lambda run: run.cost_usd)) and any(cost for rows in costs for _, cost in rows):
-        measures.append(unpaired.cost(costs, margins.cost, alpha))
-    if times := groups_of(sides, lambda run: run.model_s):
-        measures.append(unpaired.model_time(times, margins.time, alpha))
-    for axis, flag in (("truncation", "truncated"), ("refusal", "refused"), ("error rate", "errored")):
-        if groups := groups_of(sides, attrgetter(flag)):
-            measures.append(unpaired.rate(axis, "guard", groups, margins.quality, alpha, is_good=False))
-    if all(sides):
-        turns = (np.array(list(Counter(run.assignments[0].unit for run in runs).values()), float) for runs in sides)
-        measures.append(unpaired.described("runs a unit", *turns))
-    runs = sum(map(len, sides)) * all(sides)
-    return VariantDecision(**vars(decide(measures, runs, refusals=refusals, cure=_CURE)), variant=name)
+    found, alpha = Measured(notes=notes), GUARD_ALPHA * share
+    if not all(sides.runs):
+        return VariantDecision(**vars(decide(found, 0, 0, cure=_CURE)), variant=name)
+    add_feedback(sides, margins.quality, share, warrants, found)
+    _add_cost(sides, margins, alpha, found)
+    if times := sides.groups(attrgetter("model_s")):
+        found.measures.append(unpaired.model_time(times, margins.time, alpha))
+    for axis, flag in ENDINGS.items():
+        if groups := sides.groups(attrgetter(flag)):
+            found.measures.append(unpaired.rate(axis, "guard", groups, margins.quality, alpha, is_good=False))
+    turns = [np.bincount(units).astype(float) for units in sides.units]
+    found.measures.append(unpaired.described("runs a unit", *turns))
+    decision = decide(found, sum(map(len, sides.runs)), sum(map(len, turns)), cure=_CURE)
+    return VariantDecision(**vars(decision), variant=name)
+
+
+def _add_cost(sides: Sides, margins: Margins, alpha: float, found: Measured) -> None:
+    if not any(run.cost_usd for runs in sides.runs for run in runs):
+        found.notes.append("Cost is not compared: neither side's runs have any that is known.")
+        return
+    unpriced = max(sum(run.cost_usd is None for run in runs) / len(runs) for runs in sides.runs)
+    if unpriced > MAX_MISSING or (costs := sides.groups(attrgetter("cost_usd"))) is None:
+        found.refusals.append(
+            f"{unpriced:.0%} of one side's runs have a call with no price; give it one under `prices`"
+        )
+    elif all(side.values.any() for side in costs):
+        found.measures.append(unpaired.cost(costs, margins.cost, alpha))
+    elif sides.groups(attrgetter("model_s")):
+        paying = costs.changed(np.sign)
+        found.measures.append(unpaired.rate(ANY_COST, "guard", paying, margins.quality, alpha, is_good=False))
+    else:
+        before, after = (float(means.mean()) or None for means in costs.means())
+        unknown = Axis(
+            axis="cost", role="guard", form="dollars", units=0, baseline=before, candidate=after, change=None
+        )
+        found.measures.append(Measure(unknown))
+        found.obstacles.append("no model call was recorded for one side, so its cost is not known")

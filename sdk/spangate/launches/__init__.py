@@ -23,6 +23,7 @@ from spangate.launches._experiments import (
     RunVerdict,
 )
 from spangate.launches._models import (
+    MAX_RUNS,
     Detail,
     Finished,
     Judged,
@@ -42,6 +43,7 @@ from spangate.launches._store import LaunchStore
 
 __all__ = [
     "LAUNCH",
+    "MAX_RUNS",
     "PAIR_EVENT",
     "PREFERENCE_EVENT",
     "RECORD",

@@ -8,6 +8,9 @@ from pydantic import ConfigDict, Field
 from spangate.models._base import Model, Moment, Period, Text
 from spangate.models._traces import Trace
 
+MAX_RUNS = 50_000
+"""The most that one report covers."""
+
 LaunchId = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 TraceId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
