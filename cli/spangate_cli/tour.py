@@ -34,7 +34,7 @@ def demo_settings(folder: Path) -> Iterator[Settings]:
     for name in ("NO_PROXY", "no_proxy"):
         os.environ[name] = ",".join(filter(None, ("127.0.0.1", os.environ.get(name) or os.environ.get(name.upper()))))
     with simulated_model() as url:
-        judge = {"name": JUDGE, "model": "claude-haiku-4-5", "base_url": url, "criteria": {"helps": _HELPS}}
+        judge = {"name": JUDGE, "model": "gpt-5-mini", "base_url": f"{url}/v1", "criteria": {"helps": _HELPS}}
         with reading_config(folder):
             helpful = online_judge({"judge": judge, "sample": 1, "concurrency": 8, "where": {"service": _SERVICE}})
         yield Settings.model_construct(

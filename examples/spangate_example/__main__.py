@@ -3,10 +3,11 @@
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 import anthropic
@@ -89,7 +90,9 @@ def main(live: bool, tour: bool, url: str | None) -> None:
 
 def _serve_customers(conversations: list[_Script], starts: _Starts, shop: Shop, mode: str, *, tells_time: bool) -> None:
     run = secrets.token_hex(2)
-    for number, ((messages, limits), provider) in enumerate(zip(conversations, cycle(starts)), 1):
+
+    def serve(number: int, script: _Script, provider: str) -> None:
+        messages, limits = script
         conversation = starts[provider](shop, **limits)
         conversation.tells_time = tells_time
         user, session = f"customer-{number}", f"chat-{run}-{number}"
@@ -100,6 +103,9 @@ def _serve_customers(conversations: list[_Script], starts: _Starts, shop: Shop, 
                     conversation.reply(message)
                 except (anthropic.APIError, openai.APIError) as error:
                     raise click.ClickException(f"{provider} answered: {error.message}") from None
+
+    with ThreadPoolExecutor(1 if mode == "live" else 4) as pool:
+        list(pool.map(serve, count(1), conversations, cycle(starts)))
     if not spangate.flush(10):
         raise click.ClickException("the collector did not get the traces; is `spangate serve` running?")
 

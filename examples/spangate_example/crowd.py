@@ -30,7 +30,7 @@ def serve_crowd(starts: Mapping[str, Callable[..., Conversation]], shop: Shop, r
                 provider = spangate.assign("provider", unit=user, weights=dict.fromkeys(starts, 1))
                 conversation = conversation or starts[provider](shop)
                 answer = conversation.reply(message)
-            if conversation and number % 3 == 0:
+            if conversation and number % 5 < 2:
                 spangate.feedback("thumbs", is_helpful(answer), trace_id=conversation.trace_id)
         return len(messages)
 
@@ -39,9 +39,10 @@ def serve_crowd(starts: Mapping[str, Callable[..., Conversation]], shop: Shop, r
 
 
 def _messages(number: int) -> list[str]:
-    if number % 4 == 0:  # Half of those who get no answer ask again.
-        return [_UNANSWERED[number // 4 % 3]] * (1 + number // 4 % 2)
+    # A licence needs about 25 bad answers among the labels, to show that the judge catches them.
+    if number % 3 == 0:  # Most of those who get no answer ask again.
+        return [_UNANSWERED[number // 3 % 3]] * (1 if number % 4 == 0 else 2)
     if number % 8 == 1:
         return [_ANSWERED[number // 8 % 2]]
     order = list(ORDERS)[number % 7 % len(ORDERS)]
-    return [_RETURNS[number % 3].format(order), *["Thank you!"] * (number % 2)]
+    return [_RETURNS[number // 3 % 3].format(order), *["Thank you!"] * (number % 2)]

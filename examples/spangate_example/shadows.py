@@ -34,7 +34,7 @@ def show_shadows(
     command = [sys.executable, "-m", "spangate_cli", "shadow", "--url", client.url, "--service", service, "--json"]
     command += ["--since", period[0].isoformat(), "--until", period[1].isoformat()]
     command += ["--grader", "spangate_example.simulated:is_helpful"] * (not live)
-    command += ["--limit", "6", "--max-spend", "0.10"] if live else ["--limit", "24", "--concurrency", "2"]
+    command += ["--limit", "6", "--max-spend", "0.10"] if live else ["--limit", "24", "--concurrency", "4"]
     environment = {**os.environ, **variables, LEDGER: str(ledger), "SPANGATE_SHADOW_DIR": str(ledger.parent)}
     click.echo("Shadowing two candidates on release 1.0's traffic")
     before = _production(client, service, ledger)

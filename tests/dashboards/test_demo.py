@@ -144,6 +144,7 @@ def test_all_that_rests_on_simulated_labels_says_so(page, demo):
         True,
         True,
     )
+    assert demo.client.licences().licences[0].licensed
     assert all(one.simulated for one in (*found.groups, *found.series) if one.rate is not None)
     for path in ("dashboards/quality", f"frontier?score=helpful&service={DEMO}", "label", "judges/helpful"):
         page.goto(f"/{path}")

@@ -12,7 +12,7 @@ from spangate_collector.config import Config
 from spangate_collector.online.judging import Judging
 from spangate_collector.store.location import Folder
 from spangate_collector.upkeep import worker as upkeep
-from spangate_evals.online import Online, reading_config, runner, worker
+from spangate_evals.online import Online, backoff, reading_config, runner, worker
 from spangate_evals.online.settings import online_judge
 from tests.support.judging import judging
 from tests.support.local import post_request
@@ -79,8 +79,8 @@ class Live:
 
     def settled(self, count, judge=None):
         def is_done():
+            time.sleep(0.08)
             found = self.verdicts(judge)
-            time.sleep(0.03)
             return len(found) == count and all(one.state != "waiting" for one in found.values()) and found
 
         return eventually(is_done)
@@ -102,6 +102,8 @@ def in_process(tmp_path_factory):
 def live(in_process, service, tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "TICK_SECONDS", 0.05)
     monkeypatch.setattr(runner, "REST", 0)
-    monkeypatch.setattr(worker, "FIRST_PAUSE_SECONDS", 0.005)
+    monkeypatch.setattr(backoff, "FIRST_PAUSE_SECONDS", 0.005)
+    monkeypatch.setattr(backoff, "LONGEST_PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(worker, "_TURN_SECONDS", 0.02)
     with ModelServer(judging) as model:
         yield Live(in_process, service, model, tmp_path)

@@ -24,6 +24,8 @@ JUDGE = "judge: {rubric: safety, model: claude-haiku-4-5, base_url: 'http://127.
         (f"{{{JUDGE}, suspicious: {{failed: 1%}}}}", "failed is under `sample`"),
         (f"{{{JUDGE}, suspicious: {{angry: 1}}}}", "'thumbs_down'"),
         (f"{{{JUDGE}, where: {{servce: shop}}}}", "where: servce"),
+        (f"{{{JUDGE}, where: {{service: []}}}}", "`where` has no service"),
+        (f"{{{JUDGE}, where: {{release: [1.10]}}}}", "put the release in quotes"),
         (f"{{{JUDGE}}}, {{{JUDGE}}}", "two are named safety"),
         (f"{{{JUDGE.replace('safety', 'correctness')}}}", "which a production run does not have"),
         (f"{{{JUDGE.replace('safety', 'pairwise')}}}", "pairwise"),

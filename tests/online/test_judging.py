@@ -1,13 +1,17 @@
 """Judges and code graders at work, with the real clients and a model on loopback."""
 
 import threading
+import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from spangate.models import Backfill, Period, Spending, UsageQuery
+from spangate import names
+from spangate.models import Backfill, Period, Spending, TraceQuery, UsageQuery
+from spangate_evals.online import backoff
 from spangate_evals.online.budget import Budget
+from spangate_evals.pricing import CUT_OFF
 from tests.online.conftest import run
 from tests.support.judging import judging, sections
 from tests.support.model_server import reply_of
@@ -51,6 +55,8 @@ def test_verdicts_are_billed_apart_bought_once_and_never_scores(live):
     queries = live.collector.queries
     assert not queries.usage(UsageQuery(service="spangate-judges")).totals.spans
     assert queries.usage(UsageQuery(source="grading")).totals.model_calls >= 4
+    listed = [{one.service for one in queries.traces(TraceQuery(source=of)).traces} for of in (None, "grading")]
+    assert ["spangate-judges" in services for services in listed] == [False, True]
     assert not queries.trace(sent[0].trace_id.hex()).spans[0].scores
     assert not list(live.home.iterdir())
 
@@ -120,19 +126,37 @@ def test_only_a_call_that_runs_alone_can_pass_the_cap():
     budget = Budget(1.0, None, Spending(calls=3, cost_usd=0.4, unpriced_calls=1, dearest_usd=0.2))
     assert [budget.admit(0.01, most, [most]) for most in (0.2, 0.3)] == ["now", "later"]
     assert [budget.admit(least, 5, []) for least in (0.4, 0.5)] == ["now", "cap"]
-    budget.charge([None, 0.1])
+    budget.charge([{}, {}], [None, 0.1])
     assert budget.admit(0, 0, []) == "cap"
 
 
-def test_runs_wait_out_a_rejected_key_and_one_that_always_fails_is_skipped(live):
+def test_timeouts_count_against_the_cap_and_do_not_end_the_day(live):
+    queue, budget = live.open(live.judge()).queues[live.name], Budget(1.0, None, Spending())
+    call = {names.OPERATION: "chat", names.REQUEST_MODEL: "claude-haiku-4-5", names.UNPRICED_REASON: CUT_OFF}
+    budget.charge([call] * 3, [None] * 3)
+    queue.bill([(start := time.time_ns(), start + 1, call) for _ in range(3)])
+    restarted = Budget(1.0, None, queue.spent_since(datetime.now(UTC) - timedelta(minutes=5)))
+    for one in (budget, restarted):
+        assert [one.admit(0.01, most, []) for most in (0.1, 0.2)] == ["now", "cap"]
+
+
+def test_runs_wait_out_a_rejected_key_and_an_outage_and_one_that_always_fails_is_skipped(live, monkeypatch):
+    monkeypatch.setattr(backoff, "ATTEMPTS", 2)
     live.model.answer = lambda body: 401
     with live.running(live.judge()):
         live.send(run("poison"), run("good"), run("bad"))
-        eventually(lambda: len(live.model.requests) > 5)
+        eventually(lambda: len(live.model.requests) > 2)
         (report,) = live.judging.judges(Period()).judges
         assert (report.waiting, "AuthenticationError" in report.problem) == (3, True)
+        live.model.answer = lambda body: 500
+        before = len(live.model.requests)
+        eventually(lambda: len(live.model.requests) > before + 8)
+        assert {one.state for one in live.verdicts().values()} == {"waiting"}
         live.model.answer = lambda body: 500 if sections(body)["output"] == "poison" else judging(body)
         assert states(live.settled(3)) == {True: 1, False: 1, "outage": 1}
+        live.model.answer = lambda body: 400
+        live.send(*(run(f"answer {n}") for n in range(3)))
+        assert (states(live.settled(6))["rejected"], "rejects" in live.judging.queues[live.name].problem) == (3, True)
 
 
 CHECKS = """

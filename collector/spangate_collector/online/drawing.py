@@ -66,6 +66,9 @@ class Drawing:
         judges = [one for one in self._judges if positions[one.name] == after]
         # Those that are behind stop where the next one is, and go on together with it.
         until = min([settled_us, *(us for us in positions.values() if us > after)])
+        if not runs.has_arrivals(self._database, after, until, self._quiet_s):
+            self._read |= {one.name: max(after, until) for one in judges}
+            return until < settled_us
         page = read_finished(self._database.upkeep, until, FinishedQuery(cursor=after, quiet_s=self._quiet_s))
         finished, has_looked = list(runs.listed(page.runs)), False
         for judge in judges:

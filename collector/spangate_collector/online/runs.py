@@ -16,9 +16,10 @@ IDS_A_QUERY = 1500
 END = "toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)"
 RANK = "(parent_span_id != '', start_time, -toInt64(duration_ns))"
 """The top span is the least by this."""
+_TOPLESS_US = 3_600_000_000
 _IS_TOP = "parent_span_id = '' OR bitTest(flags, 9)"
 ARRIVED = f"toUnixTimestamp64Micro(ifNull(minIfOrNull(ingested_at, {_IS_TOP}), max(ingested_at)))"
-FINISHED = f"toUnixTimestamp64Micro(max(ingested_at)) + if(max({_IS_TOP}), {{quiet_us:Int64}}, 3600000000)"
+FINISHED = f"toUnixTimestamp64Micro(max(ingested_at)) + if(max({_IS_TOP}), {{quiet_us:Int64}}, {_TOPLESS_US})"
 
 LISTED = f"trace_id IN {TRACES} AND start_time BETWEEN {moment('first')} AND {moment('last')} + INTERVAL 1 DAY"
 """The spans of some runs, which began from `first` to `last`."""
@@ -47,6 +48,21 @@ def has_score(condition: str) -> str:
     """Whether the run ever had such a score. It takes `first`."""
     since = f"time >= {moment('first')} - INTERVAL 1 DAY"
     return f"trace_id IN (SELECT trace_id FROM events WHERE {since} AND ({condition}))"
+
+
+def has_arrivals(database: Database, after_us: int, until_us: int, quiet_s: float) -> bool:
+    """Whether a run may have finished, or got a score, in a period of ingest time. It is much cheaper than looking."""
+
+    def within(wait_us: int) -> str:
+        start, end = (f"fromUnixTimestamp64Micro(toInt64({us - wait_us:d}))" for us in (after_us, until_us))
+        return f"ingested_at > {start} AND ingested_at <= {end}"
+
+    sql = f"""
+        (SELECT 1 FROM spans WHERE source = 'production' AND ({within(round(quiet_s * 1e6))} OR {within(_TOPLESS_US)})
+            LIMIT 1)
+        UNION ALL (SELECT 1 FROM events WHERE score_name != '' AND {within(0)} LIMIT 1)
+    """
+    return until_us > after_us and bool(database.upkeep.rows(sql))
 
 
 def listed(runs: list[FinishedRun]) -> Iterator[Parameters]:

@@ -75,8 +75,11 @@ class Signals:
         # Whether the user came back is known only once the gap has passed, so that job runs so far behind.
         for job, delay_ns, score in (("signals:run", 0, self._of_runs), ("signals:end", self._gap_ns, self._of_ends)):
             after = max(stored.get(job, self._began), self._read.get(job, 0))
-            query = FinishedQuery(cursor=after, quiet_s=self._quiet_s)
-            page = read_finished(self._database.upkeep, settled_us - delay_ns // 1000, query)
+            until = settled_us - delay_ns // 1000
+            if not runs.has_arrivals(self._database, after, until, self._quiet_s):
+                self._read[job] = max(after, until)
+                continue
+            page = read_finished(self._database.upkeep, until, FinishedQuery(cursor=after, quiet_s=self._quiet_s))
             due = list(runs.listed(page.runs))
             if self._tells_escalation and not delay_ns:
                 late = f"({_FEEDBACK}) AND NOT from_span"

@@ -49,10 +49,12 @@ def read_spending(database: Connections, period: Period) -> dict[str, Spending]:
     where, parameters = in_period(Period(service=SERVICE, since=period.since, until=period.until))
     sql = f"""
         SELECT agent, count() AS calls, ifNull(sum(cost), 0) / 1e12 AS cost_usd,
-            countIf(cost IS NULL) AS unpriced_calls, max(cost) / 1e12 AS dearest_usd
+            countIf(cost IS NULL) AS unpriced_calls, countIf(cost IS NULL AND is_cut_off) AS cut_off_calls,
+            max(cost) / 1e12 AS dearest_usd
         FROM (
-            SELECT agent, argMax(tuple(cost_picodollars), ingested_at).1 AS cost FROM spans
-            WHERE {where} AND source = '{score_names.GRADING}' GROUP BY agent, trace_id, span_id
+            SELECT agent, argMax(tuple(cost_picodollars), ingested_at).1 AS cost,
+                max(position(unpriced_reason, 'cut off')) AS is_cut_off
+            FROM spans WHERE {where} AND source = '{score_names.GRADING}' GROUP BY agent, trace_id, span_id
         ) GROUP BY agent
     """
     return {row.pop("agent").decode(): Spending(**row) for row in database.rows(sql, parameters)}

@@ -107,7 +107,7 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
         for name in parameters
     )
     if not (query.source or is_id(query.search or "", 16)):  # A shadow is a copy of a run that is listed already.
-        matches += " AND source != 'shadow'"
+        matches += " AND source != 'shadow'" if query.service else " AND source NOT IN ('shadow', 'grading')"
     if query.search:
         parameters["search_pattern"] = _pattern(query.search)
         parameters["search_id"] = query.search if is_id(query.search, 16) else ""

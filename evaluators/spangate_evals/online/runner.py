@@ -8,8 +8,9 @@ from functools import partial
 from typing import Self
 
 from spangate.prices import PriceTable
+from spangate_evals.online.pace import Pace
 from spangate_evals.online.settings import OnlineJudge
-from spangate_evals.online.store import Pace, Store
+from spangate_evals.online.store import Store
 from spangate_evals.online.worker import Worker
 
 TICK_SECONDS = 1.0

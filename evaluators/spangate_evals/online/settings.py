@@ -97,6 +97,7 @@ def online_judge(given: Any) -> OnlineJudge:
     if isinstance(given, dict):
         terms = {name: value for name, value in given.items() if name in Terms.model_fields and value is not None}
         spelled = {name: value for name, value in given.items() if name not in Terms.model_fields}
+        _check_filters(terms.get("where"))
         if not (kinds := [KINDS[name] for name in spelled if name in KINDS]):
             raise ValueError("an entry names one grader, as in `judge: helpful.yaml` or `python: checks.py:is_polite`")
         known = [*Terms.model_fields, *(name for kind in kinds for name in (kind.kind, *_options(kind)))]
@@ -113,6 +114,15 @@ def online_judge(given: Any) -> OnlineJudge:
         where = "goes in the judge's definition" if found.judge else "is for a model judge"
         raise ValueError(f"`{misplaced}` {where}")
     return found
+
+
+def _check_filters(where: Any) -> None:
+    """Either slip would send a model the runs that the filter was written to keep from it."""
+    for name, given in where.items() if isinstance(where, dict) else ():
+        if given == []:
+            raise ValueError(f"`where` has no {name}; name one, or leave it out to take every run")
+        if any(isinstance(value, float) for value in (given if isinstance(given, list) else [given])):
+            raise ValueError(f"put the {name} in quotes, since YAML reads 1.10 as the number 1.1")
 
 
 def _options(kind: type[Grader]) -> list[str]:

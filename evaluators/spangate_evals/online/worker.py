@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -12,22 +12,25 @@ from functools import partial
 from spangate.models import LiveVerdict
 from spangate.prices import PriceTable
 from spangate_evals.online.asking import Answer, GraderProcess, ask_model, safe
+from spangate_evals.online.backoff import Backoff
 from spangate_evals.online.budget import Budget, price_of
+from spangate_evals.online.pace import Pace
 from spangate_evals.online.settings import OnlineJudge
-from spangate_evals.online.store import Pace, Queue, TimedCall
+from spangate_evals.online.store import Queue, TimedCall
 from spangate_evals.online.tasks import Task, Tasks
 from spangate_evals.outcome import Outcome
-
-ATTEMPTS = 5
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0
 
 _FETCHED, _READ = 512, 32
 _POLL_SECONDS = 10.0
 """Another collector's backfill cannot say that it has queued runs."""
 _TURN_SECONDS, _SAVE_SECONDS, _CLOSING_SECONDS = 0.1, 1.0, 10.0
+_REJECTIONS = 3
+"""So many in a row are more likely the fault of a setting, or of the account, than of the runs."""
 _PROBLEMS = {
     "cap": "it has reached its daily cap, and skips runs until midnight UTC",
     "unpriced": "its calls come back with no price, so the cap cannot be kept; add `prices` or `daily_calls`",
+    "rejected": "the provider rejects its requests; its unscored verdicts say why",
+    "outage": "the provider is failing, and runs wait until it answers",
 }
 
 _logger = logging.getLogger("spangate_judges")
@@ -49,15 +52,15 @@ class Worker:
         self._calls: list[TimedCall] = []
         self._verdicts: list[LiveVerdict] = []
         self._budget: tuple[datetime, Budget] | None = None
-        self._attempts = Counter[str]()
-        self._pause = self._paused_until = self._polled_at = self._saved_at = 0.0
+        self._backoff, self._rejections = Backoff(), 0
+        self._polled_at = self._saved_at = 0.0
 
     def turn(self) -> None:
         self._collect()
         is_idle = not (self._ready or self._running)
         if is_idle or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self._save()
-        if time.monotonic() >= self._paused_until:
+        if not self._backoff.is_paused:
             if not self._ready and len(self._running) < self._concurrency:
                 self._save()  # So that what has been bought is found.
                 self._prepare()
@@ -80,7 +83,8 @@ class Worker:
             with self._pace.working():
                 found, self._polled_at = store.waiting(_FETCHED), time.monotonic()
             in_hand = {run.trace_id for task in self._running for run in task.runs}
-            found.sort(key=lambda run: self._attempts[run.trace_id])  # One that always fails must not block the rest.
+            # One that always fails must not block the rest.
+            found.sort(key=lambda run: self._backoff.failures_of(run.trace_id))
             self._fetched.extend(run for run in found if run.trace_id not in in_hand)
             if len(found) == _FETCHED:
                 store.has_news.set()
@@ -99,7 +103,7 @@ class Worker:
                 self._ready.append(task)
 
     def _start(self) -> None:
-        while self._ready and len(self._running) < (1 if self._pause else self._concurrency):
+        while self._ready and len(self._running) < (1 if self._backoff.is_failing else self._concurrency):
             task = self._ready[0]
             admission = self._today().admit(task.least_usd, task.most_usd, [one.most_usd for one in self._running])
             if admission == "later":
@@ -122,7 +126,7 @@ class Worker:
         self._answered.put((task, answer, began, time.time_ns()))
 
     def _collect(self) -> None:
-        has_work = time.monotonic() >= self._paused_until and (self._fetched or self._ready)
+        has_work = not self._backoff.is_paused and (self._fetched or self._ready)
         try:
             task, answer, began, ended = self._answered.get(bool(self._running or not has_work), _TURN_SECONDS)
             while True:
@@ -137,24 +141,23 @@ class Worker:
     def _take(self, task: Task, answer: Answer) -> None:
         costs = [price_of(call, self._prices) for call in answer.calls]
         if self._budget:
-            self._budget[1].charge(costs)
+            self._budget[1].charge(answer.calls, costs)
         cost, key = None if None in costs else sum(filter(None, costs)), task.runs[0].trace_id
         if not answer.trouble:
-            self._pause, self._store.problem = 0.0, None
+            self._backoff.answered(key)
+            self._rejections = self._rejections + 1 if answer.reason == "rejected" else 0
+            self._say(_PROBLEMS["rejected"] if self._rejections >= _REJECTIONS else None)
         else:
             # A provider's words may quote the run. A rejected key is no fault of the run's, which goes on waiting.
-            self._say(answer.reasoning if answer.trouble == "misconfigured" else "the provider is failing")
-            if time.monotonic() >= self._paused_until:
-                self._pause = min(2 * self._pause or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
-                self._paused_until = time.monotonic() + self._pause
-            self._attempts[key] += answer.trouble == "outage"
+            is_outage = answer.trouble == "outage"
+            self._say(_PROBLEMS["outage"] if is_outage else answer.reasoning)
+            self._backoff.pause()
             # They are read again afterwards, so that none is sent which has been erased meanwhile.
             self._ready.clear()
             self._store.has_news.set()
-            if self._attempts[key] < ATTEMPTS:
+            if not (is_outage and self._backoff.gives_up(key, was_billed=bool(answer.calls))):
                 return
             answer = Answer(reason="outage", is_skipped=True, reasoning=answer.reasoning)
-        self._attempts.pop(key, None)
         self._settle(task, answer, cost)
 
     def _settle(self, task: Task, answer: Answer, cost: float | None) -> None:
@@ -183,7 +186,7 @@ class Worker:
             self._budget = midnight, Budget(terms.daily_usd, terms.daily_calls, self._store.spent_since(midnight))
         return self._budget[1]
 
-    def _say(self, problem: str) -> None:
-        if problem != self._store.problem:
+    def _say(self, problem: str | None) -> None:
+        if problem and problem != self._store.problem:
             _logger.warning("judge %s: %s", self._judge.name, problem)
         self._store.problem = problem

@@ -5,6 +5,8 @@ from typing import Any
 
 from spangate_example.simulated.script import BRUSH_OFF
 
+_FAIR_NO = "neither a refund nor store credit"
+
 
 def is_helpful(answer: object) -> bool:
     """An answer is unhelpful if it brushes the customer off, or stops in the middle."""
@@ -13,9 +15,9 @@ def is_helpful(answer: object) -> bool:
 
 
 def verdict_on(message: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Like a real judge it has a blind spot: it sees a brush-off, but passes an answer that was cut short."""
+    """Like a real judge it errs: it passes an answer that was cut short, and takes a fair no for a brush-off."""
     sections = re.findall(r"<(output\w*)-(\w+)>\n(.*)\n</\1-\2>", message, re.DOTALL)
-    passes = {name: BRUSH_OFF not in text for name, _, text in sections}
+    passes = {name: BRUSH_OFF not in text and _FAIR_NO not in text for name, _, text in sections}
     verdict: dict[str, Any] = {}
     for name, shape in schema["properties"].items():
         if "enum" not in shape:

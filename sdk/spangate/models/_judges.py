@@ -103,6 +103,8 @@ class Spending(Model):
     cost_usd: float = 0.0
     """Of the calls that have a price."""
     unpriced_calls: int = 0
+    cut_off_calls: int = 0
+    """Those of the unpriced that timed out."""
     dearest_usd: float | None = None
 
 
