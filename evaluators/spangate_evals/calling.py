@@ -57,7 +57,7 @@ class ModelSettings(BaseModel):
             raise ValueError("`thinking` is for Anthropic's API; use `effort`")
         if self.base_url is not None:
             parts = urlsplit(self.base_url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.port == 0:
                 raise ValueError("`base_url` should look like http://127.0.0.1:8000/v1, with no password in it")
         return self
 

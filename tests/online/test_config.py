@@ -31,6 +31,7 @@ JUDGE = "judge: {rubric: safety, model: claude-haiku-4-5, base_url: 'http://127.
         (f"{{{JUDGE.replace('safety', 'pairwise')}}}", "pairwise"),
         (f"{{{JUDGE.replace('claude-haiku-4-5', 'llama')}}}", "llama has no price, so `daily_usd` could not be kept"),
         ("{judge: {rubric: safety, model: claude-haiku-4-5}}", "needs a key in ANTHROPIC_API_KEY"),
+        (f"{{{JUDGE.replace(':9', ':9x')}}}", "Port could not be cast"),
         ("{sample: 1}", "an entry names one grader"),
         ("{regex: '('}", "is not a regular expression"),
         ("{contains: a, name: a/b}", "cannot be a name"),

@@ -9,8 +9,8 @@ import pyarrow as pa
 from spangate.models import OutcomeQuery, QueueQuery, TraceDetail
 from spangate_collector.queries.labels import LabelStore
 from spangate_collector.queries.metrics import call_of, scope_of
-from spangate_collector.queries.spans import read_trace
-from spangate_collector.queries.values import moment, to_ns
+from spangate_collector.queries.spans import read_traces
+from spangate_collector.queries.values import is_id, moment, to_ns
 
 MAX_SCORED_RUNS = 1_000_000
 
@@ -29,8 +29,8 @@ _COST = "finished.cost_usd + ifNull(reported.reported_usd, 0)"
 
 
 class QualityStore(LabelStore):
-    def trace(self, trace_id: str) -> TraceDetail | None:
-        return read_trace(self._database, trace_id, content=True)
+    def traces(self, trace_ids: list[str]) -> list[TraceDetail]:
+        return read_traces(self._database, [one for one in trace_ids if is_id(one, 16)])
 
     def undrawn(self, query: QueueQuery, count: int) -> list[tuple[str, float]]:
         """The first runs of the random queue, with their places."""

@@ -45,8 +45,8 @@ def item_of(quality: Quality, item: str | None) -> QueueItem:
 
 def material_of(quality: Quality, item: str) -> dict[str, Any]:
     """What a judge may see of a run, as far as it is kept."""
-    trace = quality.store.trace(item)
-    seen = vars(Item.of(outcome_of(trace))) if trace else {}
+    traces = quality.store.traces([item])
+    seen = vars(Item.of(outcome_of(traces[0]))) if traces else {}
     return {name: plain(value) for name, value in seen.items() if value is not None}
 
 

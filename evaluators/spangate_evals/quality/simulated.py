@@ -5,12 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from spangate.models import CalibrationRequest, QueueQuery, StoredLabel
+from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import SIMULATED
 from spangate_evals.judges.prompt import Item
 from spangate_evals.labels.files import RANDOM
 from spangate_evals.quality.licensing import calibrate_stored
-from spangate_evals.quality.queues import bounded, draw_next, material_of
+from spangate_evals.quality.queues import bounded, draw_next
 from spangate_evals.quality.setup import Quality
 
 RATER = "simulated rater"
@@ -22,7 +23,8 @@ def simulate_labels(quality: Quality, name: str, is_good: Callable[[Item], bool]
         items = draw_next(quality, bounded(QueueQuery(name=name, rater=RATER)), most)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     marks = {"name": name, "rater": RATER, "provenance": SIMULATED, "drawn": RANDOM, "labelled_at": now}
-    given = [marks | {"item": item, "label": is_good(Item(**material_of(quality, item)))} for item in items]
+    traces = quality.store.traces(items)
+    given = [marks | {"item": one.trace_id, "label": is_good(Item.of(outcome_of(one)))} for one in traces]
     quality.store.save(list(map(StoredLabel.model_validate, given)))
     with suppress(EvalError):  # The pages say what is lacking.
         calibrate_stored(quality, CalibrationRequest(name=name))
