@@ -94,4 +94,6 @@ def serve(
 
     # Or every full collection would walk all that has been imported, with each request waiting.
     gc.freeze()
+    # A large report makes millions of objects that all stay alive, and at the default it spends its time collecting.
+    gc.set_threshold(50_000)
     asyncio.run(run())

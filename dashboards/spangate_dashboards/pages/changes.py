@@ -1,6 +1,5 @@
 """What changed: stamp changes that came together, with the metrics on either side of them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -9,14 +8,13 @@ from fastapi.responses import HTMLResponse
 
 from spangate.models import CallMetrics, Change, ChangeQuery, MetricsQuery, RunMetrics
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
-from spangate_dashboards.pages.reader import Reader
+from spangate_dashboards.pages.reader import Reader, read_each
 from spangate_dashboards.pages.rendering import connect_page, render
 from spangate_evals.stats.rates import Interval, mean_interval, wilson
 
 _TOGETHER = timedelta(minutes=2)
 _COMPARED = timedelta(hours=6)
 _ON_A_PAGE = 8
-_AT_ONCE = 3
 _MOST_CHANGES = 1000
 
 
@@ -50,9 +48,8 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         query = query_of(ChangeQuery, {**given, "limit": str(_MOST_CHANGES)})
         groups = _together(reader.changes(query).changes)
         number = int(page) if page.isdecimal() and len(page) < 6 else 0
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            shown = groups[number * _ON_A_PAGE : (number + 1) * _ON_A_PAGE]
-            listed = list(pool.map(lambda group: (group, _sides(reader, group, groups)), shown))
+        shown = groups[number * _ON_A_PAGE : (number + 1) * _ON_A_PAGE]
+        listed = read_each(lambda group: (group, _sides(reader, group, groups)), shown)
         following = number + 1 if len(groups) > (number + 1) * _ON_A_PAGE else None
         form = {"given": given, "facets": facets, "periods": PERIODS}
         return render(request, "changes.html", groups=listed, following=following, **form)

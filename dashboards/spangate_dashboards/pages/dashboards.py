@@ -11,7 +11,7 @@ from spangate.models import AlertQuery, Metrics, MetricsQuery, Point, Split
 from spangate_dashboards.boards import BOARDS, Board, Figure, Panel, split_label
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.outcomes import outcomes_shown, quality_in, sampled_scores
-from spangate_dashboards.pages.reader import Reader
+from spangate_dashboards.pages.reader import Reader, read_each
 from spangate_dashboards.pages.rendering import connect_page, render
 
 _STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800, 2_592_000, 31_536_000)
@@ -78,10 +78,11 @@ def _panels(reader: Reader, board: Board, query: MetricsQuery) -> list[Shown]:
         if panel.form != "stats" or not any(points is panel.points for points, _ in wanted):
             key = panel.points, split_of(panel)
             wanted[key] = wanted.get(key, False) or panel.form in ("lines", "bars")
-    found = {
-        (points, by): reader.metrics(points, query.model_copy(update={"by": by, "step_s": query.step_s * has_series}))
-        for (points, by), has_series in wanted.items()
-    }
+
+    def read(key: tuple[type[Point], Split | None]) -> Metrics[Any]:
+        return reader.metrics(key[0], query.model_copy(update={"by": key[1], "step_s": query.step_s * wanted[key]}))
+
+    found = dict(zip(wanted, read_each(read, wanted), strict=True))
     shown = []
     for panel in board.panels:
         by = split_of(panel)

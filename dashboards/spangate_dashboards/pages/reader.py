@@ -1,6 +1,8 @@
 """The typed API, as the pages need it."""
 
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
 
 from spangate.models import (
     AlertQuery,
@@ -25,6 +27,12 @@ from spangate.models import (
     Verdicts,
 )
 
+_AT_ONCE = 3
+"""One fewer than the store's readers, so that a slow page leaves one for everyone else."""
+
+_Asked = TypeVar("_Asked")
+_Found = TypeVar("_Found")
+
 
 class Reader(Protocol):
     """What is not found is None."""
@@ -42,3 +50,9 @@ class Reader(Protocol):
     def unpriced(self, period: Period) -> Unpriced: ...
     def verdicts(self, query: VerdictQuery) -> Verdicts: ...
     def facets(self) -> Facets: ...
+
+
+def read_each(read: Callable[[_Asked], _Found], questions: Iterable[_Asked]) -> list[_Found]:
+    """Concurrently, since the engine spends much of a query planning it, on one core."""
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(read, questions))
