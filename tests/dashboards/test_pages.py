@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import spangate
-from spangate_dashboards.pages import figures
+from spangate_dashboards import figures
 from tests.support import otlp, tau_bench
 from tests.support.data import needs_data
 from tests.support.processes import TOKENS, Server

@@ -8,8 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from spangate import __version__
-from spangate_dashboards.pages import content, figures
-from spangate_dashboards.pages.waterfall import short_name
+from spangate_dashboards import figures
+from spangate_dashboards.pages import content
+from spangate_dashboards.waterfall import short_name
 
 _FILTERS = (
     *(figures.count, figures.dollars, figures.percent, figures.duration, figures.size, figures.timestamp, figures.ago),

@@ -12,7 +12,7 @@ from spangate.models import TraceQuery, VerdictQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import connect_page, mistakes_in, render
-from spangate_dashboards.pages.waterfall import last_call_under, waterfall
+from spangate_dashboards.waterfall import last_call_under, waterfall
 
 
 def add_routes(router: APIRouter, reader: Reader) -> None:
