@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test format bench
+.PHONY: demo test test-live test-frameworks test-previous format bench
 
 demo: .venv/server.installed  ## Trace the example agent and serve the pages. ARGS=--live uses your own key.
 	$(BIN)/spangate demo $(ARGS)
@@ -14,6 +14,15 @@ test: .venv/dev.installed  ## Lint, types and tests.
 	@# The tests start many processes, and some environments keep Python from saving what it compiles.
 	$(BIN)/python -m compileall -q sdk collector evaluators dashboards cli examples tests/support
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+test-live: .venv/dev.installed .venv/model/installed  ## The four jobs on a real model. It downloads PyTorch and 270 MB of weights.
+	$(BIN)/pytest tests/live/test_model.py $(ARGS)
+
+test-frameworks: .venv/dev.installed .venv/frameworks/installed  ## The agents and the gunicorn application in examples/frameworks.
+	$(BIN)/pytest tests/live/test_frameworks.py tests/live/test_gunicorn.py $(ARGS)
+
+test-previous: .venv/previous/installed  ## The SDK, judges and model shadows on the previous major versions of anthropic and openai.
+	.venv/previous/bin/pytest -p tests.live.previous @tests/live/previous.args $(ARGS)
 
 format: .venv/dev.installed
 	$(BIN)/ruff format .
@@ -31,6 +40,11 @@ bench: .venv/dev.installed  ## Everything in docs/performance.md, in about an ho
 	$(BIN)/python -m benchmarks.suites
 	$(BIN)/python -m benchmarks.judges
 	$(BIN)/python -m benchmarks.launches
+
+.venv/%/installed: tests/live/%.txt examples/frameworks/requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("spangate needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
