@@ -21,6 +21,10 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "any_store: a test of the collector that also runs on a ClickHouse server")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, caplog):
     """Each test has its own spool and pipeline. A fault that the SDK would only log fails the test."""

@@ -1,4 +1,7 @@
-"""Here, the store's tests run embedded and through clickhouse-connect's HTTP client."""
+"""The store's tests run embedded. Those marked `any_store` also run through clickhouse-connect's HTTP client.
+
+With a real server in `SPANGATE_TEST_CLICKHOUSE`, all of them do.
+"""
 
 import uuid
 
@@ -10,23 +13,32 @@ from spangate_collector.store import location as locations
 from tests.conftest import REAL_CLICKHOUSE
 from tests.support.processes import FAR_FROM_UTC, Server
 
+# A cluster is a server with more to go wrong, so it stands for both.
+SHARED = {"collector": "server", "location": "server" if REAL_CLICKHOUSE else "cluster"}
 
-@pytest.fixture(scope="session")
+
+def pytest_generate_tests(metafunc):
+    if REAL_CLICKHOUSE or metafunc.definition.get_closest_marker("any_store"):
+        for fixture in SHARED.keys() & metafunc.fixturenames:
+            metafunc.parametrize(fixture, ["embedded", SHARED[fixture]], indirect=True)
+
+
+@pytest.fixture(scope="module")
 def server_collector(clickhouse):
     with Server(f"{clickhouse}/test_{uuid.uuid4().hex}", TZ=FAR_FROM_UTC) as server:
         yield server
 
 
-@pytest.fixture(params=["embedded", "server"])
+@pytest.fixture
 def collector(request):
-    return request.getfixturevalue(f"{request.param}_collector")
+    return request.getfixturevalue(f"{getattr(request, 'param', 'embedded')}_collector")
 
 
-@pytest.fixture(params=["embedded", "server", *([] if REAL_CLICKHOUSE else ["cluster"])])
+@pytest.fixture
 def location(request, tmp_path):
-    if request.param == "embedded":
+    if (kind := getattr(request, "param", "embedded")) == "embedded":
         return locations.Folder(tmp_path / "store")
-    return locations.Server(request.getfixturevalue("database_url"), "one" if request.param == "cluster" else None)
+    return locations.Server(request.getfixturevalue("database_url"), "one" if kind == "cluster" else None)
 
 
 @pytest.fixture

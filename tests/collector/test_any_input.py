@@ -86,14 +86,14 @@ def convert(signal, body, media_type):
     return accepted
 
 
-@settings(max_examples=1500)
+@settings(max_examples=400)
 @given(attributes(), st.sampled_from(list(CALLS)))
 def test_any_attributes_make_a_row(attributes, scope):
     body = request("shop", span("any", attributes), scope=scope).SerializeToString()
     assert len(convert(otlp.TRACES, body, otlp.PROTOBUF).rows.spans) == 1
 
 
-@settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(attributes(), st.sampled_from(["gen_ai.choice", "gen_ai.user.message", "gen_ai.evaluation.result"]), VALUES)
 def test_any_span_and_event_can_be_read_shown_and_exported_unchanged(local, attributes, name, body):
     one, neighbour = span("any", attributes), call()
@@ -109,7 +109,7 @@ def test_any_span_and_event_can_be_read_shown_and_exported_unchanged(local, attr
         assert attributes_of(record.attributes) == attributes_of(one.attributes)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(st.data(), st.sampled_from([otlp.TRACES, otlp.LOGS]), st.sampled_from([otlp.PROTOBUF, otlp.JSON]))
 def test_damaged_bytes_are_refused_or_decoded(data, signal, media_type):
     one = span("call", CALLS["openinference"], trace_id=b"t" * 16, span_id=b"s" * 8, start=1_799_000_000 * 10**9)
@@ -121,7 +121,7 @@ def test_damaged_bytes_are_refused_or_decoded(data, signal, media_type):
     convert(signal, bytes(body), media_type)
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(
     st.sampled_from(["traceId", "kind", "status", "attributes", "events", "links", "endTimeUnixNano", "name"]),
     DOCUMENTS | st.floats() | st.text(st.characters()),

@@ -20,6 +20,7 @@ def every_page(api, **filters):
             return found
 
 
+@pytest.mark.any_store
 def test_the_fixed_names_are_in_the_json(collector, service):
     one = call()
     send(collector.url, service, one)
@@ -92,6 +93,7 @@ AWKWARD = 'it\'s \\ "100%_" {x:String} $1 \n\t\0 Ünï'
     ],
     ids=lambda filters: "+".join(filters),
 )
+@pytest.mark.any_store
 def test_filters_match_any_span_of_a_run(collector, api, service, filters):
     labels = {
         "gen_ai.conversation.id": AWKWARD,
@@ -120,6 +122,7 @@ def test_a_run_whose_top_span_never_arrives_is_listed(collector, stored):
     assert (trace.name, trace.input_preview) == ("chat gpt-5-mini", "Anyone there?")
 
 
+@pytest.mark.any_store
 def test_usage_by_period_and_group(collector, api, service):
     day = 86_400 * SECOND
     unknown = call({"gen_ai.response.model": "mystery"}, start=NOON + day)
@@ -147,6 +150,7 @@ def test_usage_by_period_and_group(collector, api, service):
         assert nothing.groups == []
 
 
+@pytest.mark.any_store
 def test_a_session_shows_each_run_once_with_what_it_added(collector, api, service):
     def turn(role, text):
         return {"role": role, "parts": [{"type": "text", "content": text}]}

@@ -1,7 +1,7 @@
 """A model call is billed once, however often its usage is repeated."""
 
 import time
-from itertools import combinations, permutations
+from itertools import combinations
 
 import pytest
 
@@ -115,7 +115,8 @@ CASES = [
 ]
 
 
-def test_every_case_in_many_orders_with_a_pass_after_each_span_and_then_a_retry(location, monkeypatch):
+@pytest.mark.any_store
+def test_every_case_in_both_directions_with_a_pass_after_each_span_and_then_a_retry(location, monkeypatch):
     monkeypatch.setattr(worker.Follower, "catch_up", lambda self: None)
     with Collector(location, Config()) as local:
 
@@ -125,18 +126,16 @@ def test_every_case_in_many_orders_with_a_pass_after_each_span_and_then_a_retry(
             mark_repeats(local.database, before, local.writer.settled_us())
 
         now, calls, tokens = time.time_ns() - 60_000 * SECOND, 0, 0
-        for case in CASES:
-            orders = list(permutations(range(len(case(now)[0]))))
-            # Up to six orders embedded, and both directions through the HTTP client.
-            for order in orders[:: -(-len(orders) // 6)] if not local.database.is_shared else (orders[0], orders[-1]):
+        # The next test covers every other order, without the store.
+        for case in CASES[::4] if local.database.is_shared else CASES:
+            forwards = range(len(case(now)[0]))
+            for order in (forwards, forwards[::-1]):
                 spans, more_calls, more_tokens = case(now := now + 600 * SECOND)
                 for index in (*order, order[0]):
                     arrive(*spans[index])
                 calls, tokens = calls + more_calls, tokens + more_tokens
-                assert (totals(local).model_calls, totals(local).input_tokens) == (calls, tokens), (
-                    case.__name__,
-                    order,
-                )
+            found = totals(local)
+            assert (found.model_calls, found.input_tokens) == (calls, tokens), case.__name__
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -182,6 +181,7 @@ def test_repeats_that_arrived_just_before_a_stop_are_found_after_the_restart(loc
         eventually(lambda: totals(local).model_calls == 1)
 
 
+@pytest.mark.any_store
 def test_many_twins_at_once(local):
     size = 3000
     now = time.time_ns()

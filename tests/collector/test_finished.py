@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from spangate.models import FinishedQuery
 from spangate_collector.queries import finished
 from tests.support import otlp
@@ -36,6 +38,7 @@ def test_each_run_is_given_once_it_is_finished_however_late_it_arrives(api, serv
     assert len(api.finished_runs(service=service, quiet_s=0, since=edge).runs) == 2
 
 
+@pytest.mark.any_store
 def test_small_pages_miss_no_run_and_repeat_none(local, monkeypatch):
     monkeypatch.setattr(finished, "PAGE_SPANS", 2)
     tops, caller = [otlp.span() for _ in range(4)], otlp.span()

@@ -91,7 +91,6 @@ def shadowed(local, launch, name, start):
     return pair
 
 
-@pytest.mark.parametrize("location", ["embedded"], indirect=True)
 def test_erasure_and_retention_reach_pairs_and_shadows(local):
     launch, old = launch_of(), datetime.now(UTC) - timedelta(days=10)
     pairs = {name: shadowed(local, launch, name, START) for name in ("ann", "bob")}
@@ -120,6 +119,7 @@ def score(about, name, value, later=0):
     return event("gen_ai.evaluation.result", about, {"gen_ai.evaluation.name": name, key: value}, time_unix_nano=moment)
 
 
+@pytest.mark.any_store
 def test_an_experiments_runs_come_with_their_figures_scores_and_verdicts(local, monkeypatch):
     top = span("agent", assigned("x", "a", 1), status={"code": 2})
     before = call({"gen_ai.response.finish_reasons": ["length"]}, parent=top, seconds=2)

@@ -58,6 +58,7 @@ def test_one_event_for_each_message(collector, stored, carrier):
     assert (found.input, said(found)) == ([turn(*pair) for pair in words], "Hi")
 
 
+@pytest.mark.any_store
 def test_evaluation_results_join_by_span_or_by_response_id(collector, stored):
     one = call({"gen_ai.response.id": stored.service})
     by_span = {

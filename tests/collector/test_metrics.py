@@ -40,6 +40,7 @@ def tool(name, parent, second, failed=False, seconds=1):
     )
 
 
+@pytest.mark.any_store
 def test_runs(collector, api, service, start):
     draw, runs, spans, scores = random.Random(1), [], [], []
     for number in range(60):
@@ -99,6 +100,7 @@ def test_quantiles_are_nearest_rank(collector, api, service, start, count):
     assert (total.calls, total.p50_s, total.p95_s, total.first_chunk_p95_s) == (count, p50, p95, p95 / 8)
 
 
+@pytest.mark.any_store
 def test_cost_by_token_type_adds_up_to_the_usage_report(collector, api, service, start):
     writing = {"gen_ai.usage.cache_read.input_tokens": 0, "gen_ai.usage.cache_write.input_tokens": 12_000}
     calls = [
@@ -135,6 +137,7 @@ def test_nothing_is_unknown_and_not_zero(api, service):
         api.call_metrics(step_s=1)
 
 
+@pytest.mark.any_store
 def test_retries_and_recovery(collector, api, service, start):
     mended, gave_up, side_by_side = (span("run", start=start, seconds=20) for _ in range(3))
     spans = [
@@ -178,6 +181,7 @@ def listed(api, service):
     return [(change.stamp, change.before, change.after, change.versions) for change in changes], changes
 
 
+@pytest.mark.any_store
 def test_a_deploy_its_rollback_and_a_clock_are_each_one_change(collector, api, service, start):
     stamped(collector, service, start, [*range(20), *range(40, 60)], "1", "old")
     stamped(collector, service, start, range(20, 40), "2", "new")

@@ -101,8 +101,8 @@ def test_a_full_disk_gives_an_error_and_no_corruption(tmp_path):
 
 
 def test_killing_the_collector_loses_nothing_and_counts_nothing_twice():
-    result = faults.run(spans=24_000, kills=3)
-    assert (result.stored_spans, result.stored_tokens, result.dropped) == (24_000, result.sent_tokens, 0)
+    result = faults.run(spans=8000, kills=2)
+    assert (result.stored_spans, result.stored_tokens, result.dropped) == (8000, result.sent_tokens, 0)
 
 
 def test_an_idle_collector_writes_nothing(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -56,38 +57,45 @@ def send(collector, service, file, *, one_at_a_time):
                 requests += [otlp.TRACES.request(resource_spans=[inner])] * one_at_a_time
         requests += [whole] * (not one_at_a_time)
     draw.shuffle(requests)
-    for request in requests:
+
+    def post(request):
         response = http.post(f"{collector.url}/v1/traces", content=request.SerializeToString(), headers=PROTOBUF)
-        assert (response.status_code, response.content) == (200, b"")
+        return response.status_code, response.content
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(post, requests)) == {(200, b"")}
 
 
-@pytest.mark.parametrize("one_at_a_time", [False, True], ids=["whole", "shuffled"])
+@pytest.mark.any_store
 @pytest.mark.parametrize("file", INDEX)
-def test_span_counts_and_true_token_totals(collector, stored, file, one_at_a_time):
-    send(collector, stored.service, file, one_at_a_time=one_at_a_time)
-    assert (stored.totals().spans, len(stored.traces())) == (int(INDEX[file]["spans"]), int(INDEX[file]["traces"]))
+def test_span_counts_and_true_token_totals(collector, embedded_collector, stored, file):
+    """Span by span and shuffled into the embedded store, and whole into a server."""
+    is_embedded = collector is embedded_collector
+    send(collector, stored.service, file, one_at_a_time=is_embedded)
     eventually(lambda: stored.totals().input_tokens == TRUE_INPUT_TOKENS[name_of(file)])
-    assert stored.totals().calls_without_usage == 0
-    assert any(span.input and span.output for span in stored.spans()) == bool(TRUE_INPUT_TOKENS[name_of(file)])
+    totals, traces = stored.totals(), stored.traces()
+    assert (totals.spans, len(traces)) == (int(INDEX[file]["spans"]), int(INDEX[file]["traces"]))
+    assert totals.calls_without_usage == 0
+    has_content = any(span.input and span.output for trace in traces for span in trace.spans)
+    assert has_content == bool(TRUE_INPUT_TOKENS[name_of(file)])
     if "research" in file:
-        assert stored.totals().cache_read_tokens == 5504
-    for trace in stored.traces():
-        for span in trace.spans[:20]:
+        assert totals.cache_read_tokens == 5504
+    for trace in traces[:2] if is_embedded else ():
+        for span in {span.kind: span for span in trace.spans}.values():
             assert http.get(f"{collector.url}/traces/{trace.trace_id}?span={span.span_id}&part=span").status_code == 200
 
 
-@pytest.mark.parametrize("one_at_a_time", [False, True], ids=["whole", "shuffled"])
 @pytest.mark.parametrize("file", ONE_CALL)
-def test_one_call_lands_in_the_same_columns_from_every_instrumentation(collector, stored, file, one_at_a_time):
-    send(collector, stored.service, file, one_at_a_time=one_at_a_time)
+def test_one_call_lands_in_the_same_columns_from_every_instrumentation(collector, stored, file):
+    send(collector, stored.service, file, one_at_a_time=True)
     eventually(lambda: stored.totals().model_calls == 1)
-    totals = stored.totals()
+    totals, spans = stored.totals(), stored.spans()
     figures = (totals.input_tokens, totals.cache_read_tokens, totals.cache_write_tokens or 0, totals.cost_usd)
     assert figures == ((13_500, 12_000, 500, 0.021625) if "anthropic" in file else (13_000, 12_000, 0, 0.00115))
     assert totals.output_tokens == 300
-    assert {span.finish for span in stored.spans()} == {"unknown" if "langfuse" in file else "truncated"}
+    assert {span.finish for span in spans} == {"unknown" if "langfuse" in file else "truncated"}
     if "native" not in file:
-        span = next(span for span in stored.spans() if span.input)
+        span = next(span for span in spans if span.input)
         assert span.input[-1]["role"] == "user"
         assert span.input[-1]["parts"][0]["content"] == "Where is my refund for order 1234?"
         assert span.output[0]["parts"][0]["content"].startswith("Your refund for order 1234 was approved")

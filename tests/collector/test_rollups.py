@@ -111,6 +111,7 @@ def store(location, monkeypatch):
         yield Store(database, writer)
 
 
+@pytest.mark.any_store
 def test_rollups_change_no_figure(store):
     store.send(store.spans[::3], "other")
     store.send(store.spans[1::3] + store.spans[2::3])
@@ -123,7 +124,6 @@ def test_rollups_change_no_figure(store):
     assert store.all_figures() == expected
 
 
-@pytest.mark.parametrize("location", ["embedded"], indirect=True)
 def test_a_change_to_a_rolled_hour_shows_at_once_and_is_rolled_again(store):
     late = [one for one in store.spans if one.start_time_unix_nano // SECOND // HOUR == START // HOUR + 1][::2]
     store.send([one for one in store.spans if one not in late])
@@ -143,7 +143,6 @@ def test_a_change_to_a_rolled_hour_shows_at_once_and_is_rolled_again(store):
     for change in changes:
         store.roll()
         assert store.rolled_hours() >= 4
-        assert store.main_figures() == before
         change()
         after = store.main_figures()
         store.unroll()
@@ -151,6 +150,7 @@ def test_a_change_to_a_rolled_hour_shows_at_once_and_is_rolled_again(store):
         before = after
     store.roll()
     store.roll()
+    assert store.main_figures() == before
     for table in ("span_rollups", "run_rollups"):
         (row,) = store.database.rows(
             f"SELECT countIf(user_id = 'user-1') AS erased, uniqExact(hour, build) AS builds FROM {table}"
@@ -158,7 +158,6 @@ def test_a_change_to_a_rolled_hour_shows_at_once_and_is_rolled_again(store):
         assert row == {"erased": 0, "builds": store.rolled_hours()}
 
 
-@pytest.mark.parametrize("location", ["embedded"], indirect=True)
 def test_a_start_finds_a_change_that_went_uncounted(store):
     store.send(store.spans)
     store.roll()

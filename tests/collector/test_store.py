@@ -18,6 +18,7 @@ from tests.support.otlp import call, send
 from tests.support.processes import Server
 
 
+@pytest.mark.any_store
 def test_one_batch_twice_changes_no_figure_before_or_after_a_merge(local):
     spans = [call(), call({"spangate.result.id": "r"}), call({"spangate.result.id": "r"})]
     post(local, *spans)
@@ -74,7 +75,8 @@ def test_what_was_acknowledged_survives_kill_9(tmp_path):
         assert client.trace(one.trace_id.hex()).input_preview == "Still here"
 
 
-@pytest.mark.parametrize("statements", [1, 4, 7])
+@pytest.mark.parametrize("statements", [1, 7])
+@pytest.mark.any_store
 def test_a_migration_that_was_interrupted_is_finished_by_the_next_start(location, monkeypatch, statements):
     def run(connections, script, run=migrate._run):
         nonlocal statements

@@ -18,11 +18,6 @@ from tests.support.otlp import SECOND, call, event, logs, request, send, send_lo
 from tests.support.processes import ROOT, Server, spangate_command
 
 
-@pytest.fixture
-def collector(embedded_collector):
-    return embedded_collector
-
-
 def lines(requests):
     return b"\n".join(otlp.encode(one, otlp.JSON) for one in requests)
 
@@ -106,18 +101,19 @@ def test_a_backup_moves_everything_from_embedded_to_a_server(tmp_path, database_
             assert everything(new.client) == before
 
 
-@pytest.mark.parametrize(("table", "rows"), [("spans", 30), ("events", 30), ("contents", 30)])
-def test_pages_cover_a_table_exactly_once(local, monkeypatch, table, rows):
-    monkeypatch.setattr(scan, "_PAGE_BYTES", 150)
+@pytest.mark.any_store
+def test_pages_cover_a_table_exactly_once(local, monkeypatch):
+    monkeypatch.setattr(scan, "_PAGE_BYTES", 300)
     spans = [call(ask=str(number), start=(1_700_000_000 + number % 3 * 86_400) * SECOND) for number in range(30)]
     for _ in range(2):
         in_process.post(local, *spans)
         in_process.post_request(local, logs("shop", *(event("gen_ai.x", one) for one in spans)))
-    cursor, sizes = None, []
-    while cursor != "":
-        page, cursor = backup.read_page(local.database, table, cursor or "")
-        sizes += [backup.write_page(local.database, local.writer, table, page)] if page else []
-    assert (sum(sizes), len(sizes) > 3, in_process.count(local, f"{table} FINAL")) == (rows, True, rows)
+    for table in ("spans", "events", "contents"):
+        cursor, sizes = None, []
+        while cursor != "":
+            page, cursor = backup.read_page(local.database, table, cursor or "")
+            sizes += [backup.write_page(local.database, local.writer, table, page)] if page else []
+        assert (sum(sizes), len(sizes) > 3, in_process.count(local, f"{table} FINAL")) == (30, True, 30), table
 
 
 def holds(found, expected):

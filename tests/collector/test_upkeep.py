@@ -40,6 +40,7 @@ def everything(local):
     return all_content(local).decode() + "".join(tables)
 
 
+@pytest.mark.any_store
 def test_content_expires_before_figures_and_newer_content_stays_whole(local):
     _, middling, fresh = (
         store(local, words, start=days_ago(days)) for words, days in (("ancient", 40), ("middling", 10), ("fresh", 6))
@@ -95,6 +96,7 @@ def test_a_run_that_serves_several_users_keeps_the_others(local):
     assert local.queries.traces(TraceQuery(user_id="bob")).traces[0].totals.spans == 1
 
 
+@pytest.mark.any_store
 def test_erasure_reaches_twins_earlier_versions_and_labels_on_logs_and_resources(local):
     same = {"gen_ai.response.id": "r"}
     theirs = span("their request", seconds=9)
@@ -123,6 +125,7 @@ def test_erasure_reaches_twins_earlier_versions_and_labels_on_logs_and_resources
     )
 
 
+@pytest.mark.any_store
 def test_unpriced_models_are_listed_and_repricing_reaches_history(location):
     custom = {"gen_ai.response.model": "local-7b"}
     repeated = {"spangate.result.id": "r"}

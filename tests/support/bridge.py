@@ -35,16 +35,17 @@ def fields_and_body(handler):
     return fields, body
 
 
-def run(connection, fields, body):
+def run(connection, in_force, fields, body):
     if "query" not in fields:
         query, _, body = body.partition(b"\n") if re.match(rb"INSERT[^\n]* FORMAT \w+\n", body) else (body, b"", b"")
         fields["query"] = query.decode()
     sql, database = fields.pop("query"), fields.pop("database", None)
     parameters = {name[6:]: fields.pop(name) for name in list(fields) if name.startswith("param_")}
-    if database:
-        connection.query(f"USE {database}")
-    if settings := [f"{name} = '{value}'" for name, value in fields.items() if name not in CHDB_TRANSPORT_SETTINGS]:
-        connection.query("SET " + ", ".join(settings))
+    settings = [f"{name} = '{value}'" for name, value in fields.items() if name not in CHDB_TRANSPORT_SETTINGS]
+    for statement in (database and f"USE {database}", settings and f"SET {', '.join(settings)}"):
+        if statement and in_force.get(statement[:3]) != statement:
+            connection.query(statement)
+            in_force[statement[:3]] = statement
     if "ON CLUSTER" in sql:
         connection.query("EXPLAIN AST " + sql, params=parameters)
         sql = sql.replace(" ON CLUSTER 'one'", "").replace("ENGINE = Replicated", "ENGINE = ")
@@ -69,7 +70,7 @@ def main(folder, port):
         def setup(self):
             super().setup()
             with connecting:
-                self.engine = chdb.connect(address)
+                self.engine, self.in_force = chdb.connect(address), {}
 
         def finish(self):
             with connecting:
@@ -77,7 +78,7 @@ def main(folder, port):
 
         def do_POST(self):
             try:
-                status, reply = 200, run(self.engine, *fields_and_body(self))
+                status, reply = 200, run(self.engine, self.in_force, *fields_and_body(self))
             except Exception as error:
                 status, reply = 500, str(error).encode()
             self.send_response(status)
