@@ -24,7 +24,18 @@ from spangate.models import (
     VerdictQuery,
     Verdicts,
 )
-from spangate_collector.queries import alerts, changes, metrics, sessions, spans, status, suites, trace_list, usage
+from spangate_collector.queries import (
+    alerts,
+    changes,
+    metrics,
+    sessions,
+    spans,
+    status,
+    suites,
+    trace_list,
+    trace_ranking,
+    usage,
+)
 from spangate_collector.queries.launches import LaunchQueries
 from spangate_collector.queries.verdicts import read_verdicts
 from spangate_collector.store.database import Database
@@ -38,7 +49,8 @@ class Queries:
         self.launches = LaunchQueries(database)
 
     def traces(self, query: TraceQuery) -> TracePage:
-        return trace_list.list_traces(self._database, query)
+        listing = trace_list.list_traces if query.sort == "newest" else trace_ranking.rank_traces
+        return listing(self._database, query)
 
     def trace(self, trace_id: str, *, content: bool = True) -> TraceDetail | None:
         return spans.read_trace(self._database, trace_id, content=content)

@@ -96,8 +96,8 @@ def list_traces(database: Database, query: TraceQuery) -> TracePage:
     return TracePage(traces=add_previews(database, page), next_cursor=next_cursor)
 
 
-def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
-    """SQL for the newest matching runs that have a span in the window."""
+def matching(query: TraceQuery) -> tuple[str, dict[str, Any]]:
+    """SQL to add to a condition, for the query's filters. It also takes `floor`, before which no span is read."""
     parameters: dict[str, Any] = {name: value for name in _FILTERS if (value := getattr(query, name))}
     # A matching span may start after the window ends, but never before its run does. Only `finish` can change
     # when a span is sent again, so only it needs FINAL.
@@ -111,6 +111,12 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
     if query.search:
         parameters["search_pattern"] = _pattern(query.search)
         parameters["search_id"] = query.search if is_id(query.search, 16) else ""
+    return matches, parameters
+
+
+def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
+    """SQL for the newest matching runs that have a span in the window."""
+    matches, parameters = matching(query)
     sql = f"""
         SELECT lower(hex(trace_id)) AS id, toUnixTimestamp64Nano(min(start_time)) AS start_ns FROM spans
         WHERE start_time BETWEEN {moment("floor")} AND {moment("before_ns")} {matches}

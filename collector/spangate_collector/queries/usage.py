@@ -8,8 +8,6 @@ from spangate_collector.queries.values import in_period, text
 from spangate_collector.store.database import Database
 from spangate_collector.store.migrate import with_fragments
 
-MAX_GROUPS = 10_000
-
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
 TOTALS = f"""
@@ -62,7 +60,7 @@ def read_usage(database: Database, query: UsageQuery) -> Usage:
             GROUP BY GROUPING SETS ((key), ())
         )
         {"WHERE is_total OR total_calls > 0" if query.group_by in ("model", "provider") else ""}
-        ORDER BY is_total DESC, {order} LIMIT {MAX_GROUPS + 1}
+        ORDER BY is_total DESC, {order} LIMIT {query.limit + 1}
         """,
         parameters,
     )

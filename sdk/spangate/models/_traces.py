@@ -12,6 +12,7 @@ Kind = Literal["agent", "model", "tool", "retrieval", "other"]
 GroupBy = Literal[
     "service", "model", "provider", "agent", "variant", "release", "user_id", "session_id", "finish", "day", "hour"
 ]
+MAX_GROUPS = 1_000_000
 Message = dict[str, Any]
 """`{role, parts}`, as in the OpenTelemetry GenAI conventions."""
 
@@ -229,6 +230,8 @@ class TraceQuery(Period):
     """It has a score that is under 0.5, is a word, or has "down" in its name; or a signal such as `escalated`."""
     search: Text | None = None
     """Text in the content, a span's name or an error, in any case; or a trace id."""
+    sort: Literal["newest", "cost", "duration", "tokens"] = "newest"
+    """The most first. A run goes by the calls that have the figure, and comes last if none has."""
     limit: int = Field(default=50, ge=1, le=1000)
     cursor: Text | None = None
 
@@ -236,3 +239,5 @@ class TraceQuery(Period):
 class UsageQuery(Period):
     group_by: GroupBy | None = None
     source: Text = "production"
+    limit: int = Field(default=10_000, ge=1, le=MAX_GROUPS)
+    """The most groups: the dearest, or the latest days or hours."""
