@@ -12,10 +12,11 @@ import spangate
 from spangate_evals import Case, EvalError, Selection, load_suite, run_suite
 from spangate_evals.calling import ModelSettings
 from spangate_evals.cases.files import add_cases
-from spangate_evals.cases.from_traces import case_of, outcome_of
+from spangate_evals.cases.from_traces import case_of
 from spangate_evals.cases.mining import mine
 from spangate_evals.cases.variations import vary_all
 from spangate_evals.graders import MustNotCall
+from spangate_evals.stored_runs import outcome_of
 from spangate_evals.user_code import find
 from tests.support.processes import spangate_command
 from tests.support.providers import completion, gpt

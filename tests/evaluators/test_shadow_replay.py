@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import spangate
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Pricer
 from spangate_evals.shadow.agent.inputs import check_callable
 from spangate_evals.shadow.agent.recorded import agents_part
 from spangate_evals.shadow.agent.shadow import AgentShadow
+from spangate_evals.stored_runs import outcome_of
 from tests.support import shop, tau_bench
 from tests.support.data import DATA, needs_data
 from tests.support.shadowing import staged, with_arguments
@@ -107,7 +107,7 @@ def test_an_agent_that_returns_nothing_answers_with_its_models_last_words_on_bot
 def test_productions_streamed_answer_is_joined_and_a_list_that_it_returned_is_not(stored):
     list(spangate.agent("streams")(lambda: (yield from ("Re", "funded")))())
     spangate.agent("lists")(lambda: ["Re", "funded"])()
-    answers = [outcome_of(agents_part(run, stored.service)).output for run in stored.traces()]
+    answers = [outcome_of(run).output for run in stored.traces()]
     assert answers == ["Refunded", ["Re", "funded"]]
 
 
@@ -286,6 +286,21 @@ def test_importing_the_candidate_is_guarded_too(stage, write, tmp_path):
     assert not (tmp_path / "started").exists()
 
 
+def test_a_dotenv_file_gives_only_the_providers_keys_and_what_is_named(stage, write, caplog):
+    write(".env", "ANTHROPIC_API_KEY=key\nSEARCH_URL=search\nSTRIPE_KEY=secret")
+    source = """
+        import dotenv, os
+        dotenv.load_dotenv()
+        def agent(lines):
+            return [sorted(dotenv.dotenv_values()), os.environ["SEARCH_URL"], os.environ.get("STRIPE_KEY")]
+    """
+    write("candidate.py", source)
+    with AgentShadow("candidate:agent", env=["SEARCH_URL"]) as shadow:
+        output = shadow.run(stage.record("pass")).outcome.output
+    assert output == [["ANTHROPIC_API_KEY", "SEARCH_URL"], "search", None]
+    assert "does not get STRIPE_KEY from its .env" in caplog.text
+
+
 def test_mistakes_are_named(stage, write):
     write("candidate.py", "import os\nos.environ['DATABASE_URL']")
     with pytest.raises(EvalError, match=r"cannot import candidate.*--env DATABASE_URL"), AgentShadow("candidate:agent"):
@@ -296,8 +311,8 @@ def test_mistakes_are_named(stage, write):
     with pytest.raises(ValueError, match=r"needs an instance.*shop:instance\.pay"):
         check_callable(shop.Till.pay, "shop:Till.pay")
     check_callable(shop.Till().pay, "shop:till.pay")
-    with pytest.raises(EvalError, match="UNSET is not set"):
-        AgentShadow("a:b", env=["UNSET"])
+    with pytest.raises(EvalError, match="UNSET is not set"), AgentShadow("json:dumps", env=["UNSET"]):
+        pass
     with pytest.raises(EvalError, match=r"^pass KEY by its name alone[^=]*$"):
         AgentShadow("a:b", env=["KEY=secret"])
 

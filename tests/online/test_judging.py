@@ -122,7 +122,19 @@ def test_replies_with_no_price_cannot_slip_under_the_cap(live):
         assert states(live.settled(6)) == {True: 3, "unpriced": 3}
 
 
-def test_only_a_call_that_runs_alone_can_pass_the_cap():
+def test_one_long_reply_cannot_pass_the_cap(live):
+    def answer(body):
+        usage = {"input_tokens": 300, "output_tokens": body["max_tokens"]}
+        return reply_of("/messages", body["model"], "{") | {"usage": usage, "stop_reason": "max_tokens"}
+
+    live.model.answer = answer
+    with live.running(live.judge(daily_usd=0.01)):
+        live.send(run("first"), run("second"))
+        assert states(live.settled(2)) == {"cap": 2}
+    assert 0.005 < live.report().spent_today.cost_usd <= 0.01
+
+
+def test_calls_overlap_only_while_the_most_that_they_could_cost_fits():
     budget = Budget(1.0, None, Spending(calls=3, cost_usd=0.4, unpriced_calls=1, dearest_usd=0.2))
     assert [budget.admit(0.01, most, [most]) for most in (0.2, 0.3)] == ["now", "later"]
     assert [budget.admit(least, 5, []) for least in (0.4, 0.5)] == ["now", "cap"]

@@ -140,6 +140,16 @@ def test_progress_is_kept_for_each_candidate_and_a_sample_grows_without_repeats(
     assert shadow("--until", "1h")["runs"] == 0
 
 
+def test_another_services_calls_in_the_same_trace_are_not_sent(shadow, model, api, service):
+    answer = {"gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": []}])}
+    answer |= {"gen_ai.usage.input_tokens": 10, "gen_ai.usage.cache_read.input_tokens": 0}
+    otlp.send(api.url, service, top := otlp.span("request"), otlp.call(answer, ask="ours", parent=top))
+    otlp.send(api.url, f"{service}-other", otlp.call(answer, ask="theirs", parent=top))
+    model.answer = lambda body: "An answer."
+    assert shadow()["completed"] == 1
+    assert ["ours" in json.dumps(body) for body in model.requests] == [True]
+
+
 def test_a_sample_is_its_share_and_holds_every_smaller_one():
     few, more = ({n for n in range(20_000) if is_sampled(f"{n:032x}", share)} for share in (0.1, 0.5))
     assert (len(few), len(more), few < more) == (pytest.approx(2000, rel=0.06), pytest.approx(10_000, rel=0.02), True)

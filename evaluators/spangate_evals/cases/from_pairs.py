@@ -3,8 +3,9 @@
 from spangate.launches import Pair
 from spangate.models import TraceDetail
 from spangate.recording import is_opaque
-from spangate_evals.cases.from_traces import Fields, case_of, outcome_of
+from spangate_evals.cases.from_traces import Fields, case_of
 from spangate_evals.launches.review import passed
+from spangate_evals.stored_runs import outcome_of
 
 
 def case_of_pair(pair: Pair, production: TraceDetail, candidate: TraceDetail | None) -> Fields:

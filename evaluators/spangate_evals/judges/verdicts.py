@@ -70,6 +70,10 @@ class Asker:
         asked = {part: value for part, value in binding_of(judge).items() if part != "pass mark"}
         self.key = fingerprint([asked, server_of(judge)])
 
+    def held_to(self, max_tokens: int) -> "Asker":
+        """The same judge with less room. A reply that fits is the one that it would have given anyway."""
+        return Asker(self.judge.model_copy(update={"max_tokens": max_tokens}), self.current, self.cache)
+
     def verdict(self, item: Item) -> Verdict:
         if self.judge.is_pairwise:
             raise EvalError(f"judge {self.judge.name} is pairwise, so it needs two outputs")

@@ -45,11 +45,12 @@ def safe(text: str) -> str:
     return str(without_secrets(text[:_MAX_REASONING_CHARACTERS]))
 
 
-def ask_model(asker: Asker, outcome: Outcome) -> Answer:
+def ask_model(asker: Asker, outcome: Outcome, max_tokens: int | None) -> Answer:
+    """`max_tokens` is given where the day's cap leaves room for less than the judge's own."""
     recording = Recording("judging", _MARKS)
     try:
         with recording.entered():
-            verdict = asker.verdict(Item.of(outcome))
+            verdict = (asker.held_to(max_tokens) if max_tokens else asker).verdict(Item.of(outcome))
         answer = Answer(
             passed=verdict.passed,
             reason=verdict.unscored,
@@ -57,6 +58,8 @@ def ask_model(asker: Asker, outcome: Outcome) -> Answer:
             scores=dict(verdict.levels),
             model=next(iter(verdict.models), None),
         )
+        if max_tokens and verdict.unscored == "truncated":
+            answer = Answer(reason="cap", is_skipped=True)
     except Exception as error:
         answer = _failure(error, "rejected")
     answer.calls = billed(recording.end())

@@ -1,4 +1,4 @@
-"""A judge's daily caps. What a call costs is known only afterwards, so each is admitted on an estimate."""
+"""A judge's daily caps. What a call costs is known only afterwards, so each is admitted on the most that it could."""
 
 import time
 from collections.abc import Sequence
@@ -46,20 +46,26 @@ class Budget:
         self._usd, self._calls, self._spent = daily_usd, daily_calls, spent
 
     def admit(self, least_usd: float, most_usd: float, running: Sequence[float]) -> Admission:
-        """Whether a call may start, beside those that are running, each of which may cost up to the amount given."""
+        """Whether a call may start, beside those that are running, each of which may cost up to the amount given.
+
+        One that runs alone needs only `least_usd`, since its reply is then held to what is left.
+        """
         spent, dearest = self._spent, self._spent.dearest_usd
         blind_calls = spent.unpriced_calls - spent.cut_off_calls
-        unknown = blind_calls * (dearest or 0) + spent.cut_off_calls * _TRIES * (dearest or most_usd)
-        left = self._usd - spent.cost_usd - unknown + 1e-12
+        left = self.left_usd(most_usd)
         has_calls = self._calls is None or spent.calls + len(running) < self._calls
         is_blind = dearest is None and self._calls is None
         if running:
-            # Calls overlap only while the most that they could cost fits, so only one can ever go over.
             fits = sum(max(usd, dearest or 0) for usd in (*running, most_usd)) <= left
             return "now" if has_calls and fits and spent.calls and not is_blind else "later"
         if is_blind and blind_calls >= _MOST_BLIND_CALLS:
             return "unpriced"
         return "now" if has_calls and max(least_usd, dearest or 0) <= left else "cap"
+
+    def left_usd(self, most_usd: float) -> float:
+        spent, dearest = self._spent, self._spent.dearest_usd
+        blind_usd = (spent.unpriced_calls - spent.cut_off_calls) * (dearest or 0)
+        return self._usd - spent.cost_usd - blind_usd - spent.cut_off_calls * _TRIES * (dearest or most_usd) + 1e-12
 
     def charge(self, calls: Sequence[Call], costs: Sequence[float | None]) -> None:
         spent = self._spent

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from spangate.models import LiveVerdict
 from spangate.prices import PriceTable
-from spangate.recording import strings_in
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.judges.cache import Replies
+from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.prompt import Item, system_prompt
 from spangate_evals.judges.verdicts import Asker, Verdict
 from spangate_evals.online.asking import Answer, safe
@@ -15,9 +14,9 @@ from spangate_evals.online.budget import list_price
 from spangate_evals.online.settings import OnlineJudge
 from spangate_evals.online.store import Queue
 from spangate_evals.outcome import Outcome
+from spangate_evals.stored_runs import is_cut, outcome_of
 
-_CUT = "[spangate cut "
-_FEWEST_BYTES_A_TOKEN, _USUAL_BYTES_A_TOKEN = 1, 4
+_SHORTEST_VERDICT_TOKENS = 256
 
 
 @dataclass(eq=False)
@@ -27,6 +26,7 @@ class Task:
     outcome: Outcome | None = None
     request: str | None = None
     least_usd: float = 0.0
+    """The most that its call can cost if the reply is held to the shortest that would do."""
     most_usd: float = 0.0
     answer: Answer | None = None
 
@@ -61,6 +61,13 @@ class Tasks:
                 )
         return tasks
 
+    def tokens_within(self, task: Task, left_usd: float) -> int | None:
+        """The longest reply that can be paid for, if that is shorter than the judge's own limit."""
+        if not (judge := self._judge.judge) or task.most_usd <= left_usd:
+            return None
+        fewest, share = _fewest_tokens(judge), (left_usd - task.least_usd) / (task.most_usd - task.least_usd)
+        return fewest + int(share * (judge.max_tokens - fewest))
+
     def _unasked(self, task: Task) -> Answer | None:
         outcome, grader, judge = task.outcome, self._judge.grader, self._judge.judge
         if outcome is None:
@@ -72,7 +79,7 @@ class Tasks:
             return Answer(passed=False, reason="no output", reasoning="The run failed before it gave an answer.")
         if grader.reads_output and outcome.output is None and not (has_failed and grader.grades_failures):
             return Answer(reason="no content", is_skipped=True)
-        if grader.reads_output and any(_CUT in text for text in strings_in(outcome.output)):
+        if grader.reads_output and is_cut(outcome.output):
             return Answer(reason="content cut", is_skipped=True)
         if not (self.asker and judge):
             return None
@@ -80,6 +87,12 @@ class Tasks:
         if isinstance(question, Verdict):
             return Answer(reason=question.unscored, reasoning=question.reasoning)
         size, task.request = len((system_prompt(judge) + question.message).encode()), question.request
-        task.least_usd = list_price(judge, self._prices, size // _USUAL_BYTES_A_TOKEN, 0) or 0.0
-        task.most_usd = list_price(judge, self._prices, size // _FEWEST_BYTES_A_TOKEN, judge.max_tokens) or 0.0
+        # No token is shorter than a byte.
+        task.least_usd = list_price(judge, self._prices, size, _fewest_tokens(judge)) or 0.0
+        task.most_usd = list_price(judge, self._prices, size, judge.max_tokens) or 0.0
         return None
+
+
+def _fewest_tokens(judge: Judge) -> int:
+    thinking = judge.thinking if isinstance(judge.thinking, int) else 0
+    return min(thinking + _SHORTEST_VERDICT_TOKENS, judge.max_tokens)

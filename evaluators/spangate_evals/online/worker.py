@@ -5,9 +5,7 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
 
 from spangate.models import LiveVerdict
 from spangate.prices import PriceTable
@@ -18,7 +16,6 @@ from spangate_evals.online.pace import Pace
 from spangate_evals.online.settings import OnlineJudge
 from spangate_evals.online.store import Queue, TimedCall
 from spangate_evals.online.tasks import Task, Tasks
-from spangate_evals.outcome import Outcome
 
 _FETCHED, _READ = 512, 32
 _POLL_SECONDS = 10.0
@@ -42,9 +39,7 @@ class Worker:
     def __init__(self, judge: OnlineJudge, store: Queue, prices: PriceTable, pace: Pace) -> None:
         self._judge, self._store, self._prices, self._pace = judge, store, prices, pace
         self._tasks, self._process = Tasks(judge, store, prices), GraderProcess(judge)
-        asker = self._tasks.asker
-        self._ask: Callable[[Outcome], Answer] = partial(ask_model, asker) if asker else self._process.ask
-        self._concurrency = judge.terms.concurrency if asker else 1
+        self._concurrency = judge.terms.concurrency if self._tasks.asker else 1
         self._fetched: deque[LiveVerdict] = deque()
         self._ready: deque[Task] = deque()
         self._running: list[Task] = []
@@ -105,22 +100,24 @@ class Worker:
     def _start(self) -> None:
         while self._ready and len(self._running) < (1 if self._backoff.is_failing else self._concurrency):
             task = self._ready[0]
-            admission = self._today().admit(task.least_usd, task.most_usd, [one.most_usd for one in self._running])
+            budget = self._today()
+            admission = budget.admit(task.least_usd, task.most_usd, [one.most_usd for one in self._running])
             if admission == "later":
                 return
             self._ready.popleft()
             if admission == "now":
                 self._running.append(task)
-                threading.Thread(target=self._work, args=(task,), name="spangate-judge", daemon=True).start()
+                tokens = self._tasks.tokens_within(task, budget.left_usd(task.most_usd))
+                threading.Thread(target=self._work, args=(task, tokens), name="spangate-judge", daemon=True).start()
             else:
                 self._say(_PROBLEMS[admission])
                 self._settle(task, Answer(reason=admission, is_skipped=True), 0.0)
 
-    def _work(self, task: Task) -> None:
+    def _work(self, task: Task, max_tokens: int | None) -> None:
         assert task.outcome is not None
-        began = time.time_ns()
+        began, asker = time.time_ns(), self._tasks.asker
         try:
-            answer = self._ask(task.outcome)
+            answer = ask_model(asker, task.outcome, max_tokens) if asker else self._process.ask(task.outcome)
         except Exception as error:  # Without an answer, the task would hold its place for ever.
             answer = Answer(reason="error", reasoning=safe(repr(error)))
         self._answered.put((task, answer, began, time.time_ns()))
@@ -146,7 +143,8 @@ class Worker:
         if not answer.trouble:
             self._backoff.answered(key)
             self._rejections = self._rejections + 1 if answer.reason == "rejected" else 0
-            self._say(_PROBLEMS["rejected"] if self._rejections >= _REJECTIONS else None)
+            is_told = self._rejections >= _REJECTIONS or answer.reason == "cap"
+            self._say(_PROBLEMS[str(answer.reason)] if is_told else None)
         else:
             # A provider's words may quote the run. A rejected key is no fault of the run's, which goes on waiting.
             is_outage = answer.trouble == "outage"

@@ -6,13 +6,13 @@ from typing import Any
 
 from spangate.models import Draw, LabelsSaved, QueueAnswer, QueueItem, QueueQuery, StoredLabel
 from spangate.recording import plain
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import INDEPENDENT
 from spangate_evals.judges.prompt import Item
 from spangate_evals.labels.files import RANDOM
 from spangate_evals.quality.setup import Quality
 from spangate_evals.quality.values import counting, passes, scale_of, value_of
+from spangate_evals.stored_runs import outcome_of
 
 PERIOD = timedelta(days=7)
 LEASE = timedelta(minutes=10)

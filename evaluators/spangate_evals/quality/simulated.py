@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from spangate.models import CalibrationRequest, QueueQuery, StoredLabel
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.findings import SIMULATED
 from spangate_evals.judges.prompt import Item
@@ -13,6 +12,7 @@ from spangate_evals.labels.files import RANDOM
 from spangate_evals.quality.licensing import calibrate_stored
 from spangate_evals.quality.queues import bounded, draw_next
 from spangate_evals.quality.setup import Quality
+from spangate_evals.stored_runs import outcome_of
 
 RATER = "simulated rater"
 

@@ -8,21 +8,21 @@ from typing import Any, Literal
 
 from spangate.launches import Detail, Pair, Side
 from spangate.models import TraceDetail
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.launches.review import matched_cost
 from spangate_evals.pricing import Pricer
 from spangate_evals.shadow.agent.recorded import agents_part, returns_nothing
 from spangate_evals.shadow.agent.shadow import AgentShadow
-from spangate_evals.shadow.attempt import Attempt, billed_calls, production_side
+from spangate_evals.shadow.attempt import Attempt, production_side
 from spangate_evals.shadow.cost import at_hit_rates_of
 from spangate_evals.shadow.revisions import Revisions
+from spangate_evals.stored_runs import billed_calls, outcome_of
 
 
 class AgentCandidate:
     kind: Literal["model", "agent"] = "agent"
 
     def __init__(self, shadow: AgentShadow, reference: str, service: str, env: Sequence[str], pricer: Pricer) -> None:
-        self._shadow, self._service, self._pricer = shadow, service, pricer
+        self._shadow, self._pricer = shadow, pricer
         self._revisions = Revisions(shadow.fingerprint)
         code = self._revisions.current
         self.name = reference
@@ -30,8 +30,10 @@ class AgentCandidate:
         self.identity: Any = [reference, code, {name: os.environ.get(name) for name in env}]
         self.settings = {"code": code, **({"env": ", ".join(sorted(env))[:1000]} if env else {})}
 
+    def part_of(self, run: TraceDetail, service: str) -> TraceDetail:
+        return agents_part(run, service)
+
     def attempt(self, run: TraceDetail, marks: Mapping[str, str]) -> Attempt:
-        run = agents_part(run, self._service)
         result = self._shadow.run(run, marks=marks, variant=self.name)
         self._revisions.note(result.sources)
         outcome, spent = result.outcome, self._pricer.bill(result.outcome.calls)
@@ -66,7 +68,6 @@ class AgentCandidate:
         return Attempt(pair, spent, (before, after))
 
     def answers(self, pair: Pair, run: TraceDetail, shadow: TraceDetail) -> tuple[Any, Any]:
-        run = agents_part(run, self._service)
         if returns_nothing(run):  # The candidate's None is stored as empty text.
             spans = [span.model_copy(update={"result": span.result or None}) for span in shadow.spans]
             shadow = shadow.model_copy(update={"spans": spans})

@@ -32,6 +32,9 @@ class Candidate(Protocol):
     identity: Any
     """JSON data that changes whenever its behaviour might."""
 
+    def part_of(self, run: TraceDetail, service: str) -> TraceDetail:
+        """What it would replace, of a trace that may cross several services. The other methods are given this."""
+
     def attempt(self, run: TraceDetail, marks: Mapping[str, str]) -> Attempt:
         """From any thread."""
 
@@ -42,10 +45,6 @@ class Candidate(Protocol):
 def is_partial(pair: Pair) -> bool:
     """Some of the run's requests were not sent, so its last step may not be its answer."""
     return bool(pair.skipped_steps.keys() - {FAILED_IN_PRODUCTION})
-
-
-def billed_calls(run: TraceDetail) -> list[Span]:
-    return [span for span in run.spans if span.kind == "model" and not span.repeat]
 
 
 def is_embedding(span: Span) -> bool:

@@ -11,13 +11,13 @@ from spangate.launches import Detail, Launch, LaunchStore, Pair, marks_of
 from spangate.models import TraceDetail
 from spangate.recording import without_secrets
 from spangate_evals import user_code
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.errors import EvalError
 from spangate_evals.pricing import Bill
 from spangate_evals.shadow.attempt import Attempt, Candidate
 from spangate_evals.shadow.grading import Grading
 from spangate_evals.shadow.judging import Judging
 from spangate_evals.shadow.settings import ShadowSettings
+from spangate_evals.stored_runs import input_of
 
 _T = TypeVar("_T")
 
@@ -45,7 +45,7 @@ class Pairing:
 
     def shadow(self, trace_id: str, bills: list[Bill]) -> Pair | None:
         """None if the run was deleted meanwhile."""
-        if (run := self._trace(trace_id)) is None:
+        if (run := self._recorded(trace_id)) is None:
             return None
         for retries_left in reversed(range(self._settings.retries + 1)):
             attempt = self._attempt(run)
@@ -66,7 +66,7 @@ class Pairing:
     def judge(self, trace_id: str, bills: list[Bill]) -> None:
         """A pair that was stored earlier."""
         found = self.patiently(lambda: self._store.launch(self._launch.id, trace_id=trace_id))
-        if found and found.pairs and (run := self._trace(trace_id)):
+        if found and found.pairs and (run := self._recorded(trace_id)):
             self._judge(found.pairs[0], run, bills)
 
     def patiently(self, request: Callable[[], _T], gives_up: Callable[[], bool] = lambda: False) -> _T:
@@ -94,8 +94,12 @@ class Pairing:
         if self._judging and self._judging.is_due(pair) and (shadow := self._trace(pair.candidate.trace_id or "-")):
             answers = self._candidate.answers(pair, run, shadow)
             marks = marks_of(self._launch, pair.trace_id, score_names.GRADING)
-            bills.append(self._judging.judge(pair, outcome_of(run).input, answers, marks))
+            bills.append(self._judging.judge(pair, input_of(run), answers, marks))
             self._save(pair)
+
+    def _recorded(self, trace_id: str) -> TraceDetail | None:
+        run = self._trace(trace_id)
+        return run and self._candidate.part_of(run, self._launch.service)
 
     def _trace(self, trace_id: str) -> TraceDetail | None:
         try:

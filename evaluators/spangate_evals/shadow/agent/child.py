@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -34,6 +34,7 @@ from spangate_evals.shadow.agent.network import Network
 from spangate_evals.shadow.agent.replayer import Replayer, Run
 from spangate_evals.shadow.agent.sources import Sources
 from spangate_evals.shadow.agent.sqlite import Sqlite
+from spangate_evals.shadow.agent.variables import DotEnv
 
 
 class Attempt:
@@ -65,8 +66,9 @@ class Attempt:
 
 
 class Child:
-    def __init__(self, channel: Connection, timeout_s: float, linger_s: float) -> None:
+    def __init__(self, channel: Connection, timeout_s: float, linger_s: float, variables: Sequence[str]) -> None:
         self._channel, self._timeout_s, self._linger_s = channel, timeout_s, linger_s
+        self._dotenv = DotEnv(variables)
         self._replayer = Replayer()
         self._guard = Guard(self._replayer)
         self._sources = Sources(self._guard)
@@ -88,11 +90,12 @@ class Child:
         drivers.install(guard)
         leftovers.install()
         self._sources.install()
+        self._dotenv.install()
         _hide_stops()
         ready = self._load(reference)
         guard.is_importing = False
         threading.Thread(target=self._supervise, daemon=True).start()
-        self._channel.send(ready)
+        self._channel.send(replace(ready, in_files=list(self._dotenv.seen)))
         while True:
             contextvars.copy_context().run(self._attempts.get().make, self._linger_s)
 
@@ -103,7 +106,9 @@ class Child:
         except BaseException as error:
             if not self._replayer.run.stops:
                 return Ready(problem=str(error))
-        return Ready(fingerprint(sorted(map(file_fingerprint, self._sources.new()))))
+        # A variable may well choose the model or the prompt.
+        settings = [self._dotenv.named] * bool(self._dotenv.named)
+        return Ready(fingerprint([*sorted(map(file_fingerprint, self._sources.new())), *settings]))
 
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
@@ -126,7 +131,8 @@ class Child:
                 run = self._replayer.run = Run(job)
                 self._attempts.put(last := Attempt(self._function, job, run, self._loop))
                 report = self._report(run, last)
-                self._channel.send(replace(report, sources=list(map(str, self._sources.new()))))
+                sources = list(map(str, self._sources.new()))
+                self._channel.send(replace(report, sources=sources, in_files=list(self._dotenv.seen)))
             elif before is loading:
                 stop = before.stops[0]
                 self._channel.send(Report(stop=self._safe(replace(stop, reason=f"at import, {stop.reason}"))))
@@ -187,7 +193,7 @@ def _hide_stops() -> None:
 
 
 if __name__ == "__main__":
-    number, timeout, linger, candidate, folder = sys.argv[1:]
+    number, timeout, linger, candidate, folder, *passed = sys.argv[1:]
     del sys.argv[1:]  # The candidate may read its command line.
     os.set_inheritable(int(number), False)
-    Child(Connection(int(number)), float(timeout), float(linger)).serve(candidate, folder)
+    Child(Connection(int(number)), float(timeout), float(linger), passed).serve(candidate, folder)

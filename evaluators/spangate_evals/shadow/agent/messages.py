@@ -63,6 +63,8 @@ class Ready:
     fingerprint: str = ""
     problem: str | None = None
     """Why the candidate cannot be loaded."""
+    in_files: Sequence[str] = ()
+    """The variables in the `.env` files that it has read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +82,7 @@ class Report:
     """The span ids of production's calls whose answers the candidate was given."""
     sources: Sequence[str] = ()
     """The candidate's modules and prompts that this run was the first to load."""
+    in_files: Sequence[str] = ()
     is_last: bool = False
     """Something of this run is still going, so the process must not be given another."""
 

@@ -8,15 +8,15 @@ from spangate import names
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
 from spangate.recording import RecordedSpan
-from spangate_evals.cases.from_traces import outcome_of, step_name
 from spangate_evals.outcome import Outcome, ToolUse
 from spangate_evals.pricing import CUT_OFF
 from spangate_evals.runner.attempt import provider_error_of
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.shadow.agent.messages import HANDLING, Report
-from spangate_evals.shadow.agent.recorded import STEPS, above, returns_nothing
+from spangate_evals.shadow.agent.recorded import above, returns_nothing
 from spangate_evals.shadow.agent.result import AgentResult
 from spangate_evals.shadow.model.steps import Said
+from spangate_evals.stored_runs import STEPS, input_of, step_name
 
 
 def result_of(report: Report, recorded: TraceDetail) -> AgentResult:
@@ -42,7 +42,7 @@ def lost(error: Exception, recorded: TraceDetail, *, was_interrupted: bool) -> A
     """The process took its spans with it, so neither its calls nor its spend are known."""
     timed_out = isinstance(error, TimeoutError)
     outcome = Outcome(
-        input=outcome_of(recorded).input,
+        input=input_of(recorded),
         status="outage" if was_interrupted else "timeout" if timed_out else "crash",
         error=str(error),
         calls=[{names.REQUEST_MODEL: "the candidate", names.UNPRICED_REASON: CUT_OFF}],
@@ -65,7 +65,7 @@ def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
     finishes: list[Any] = [call.attributes.get(names.FINISH) or "unknown" for call in calls]
     is_truncated = finishes[-1:] == ["truncated"]
     outcome = Outcome(
-        input=outcome_of(recorded).input,
+        input=input_of(recorded),
         output=_last_words(calls) if report.output is None and returns_nothing(recorded) else report.output,
         status="truncated" if is_truncated else "ok",
         error=report.error or ("the answer was truncated" if is_truncated else None),

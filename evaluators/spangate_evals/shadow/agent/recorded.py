@@ -9,12 +9,9 @@ from spangate import names
 from spangate.interception import CUT_MARKS, ERROR_MODULE, REDACTED
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
-from spangate.recording import STREAM, is_opaque
-from spangate_evals.cases.from_traces import outcome_of, step_name
-from spangate_evals.outcome import streamed
+from spangate.recording import is_opaque
 from spangate_evals.shadow.agent.messages import Job, RecordedCall, Unusable
-
-STEPS = ("tool", "retrieval")
+from spangate_evals.stored_runs import STEPS, outcome_of, step_name
 
 _NOT_CAPTURED, _NOT_WHOLE, _REDACTED = "was not captured", "was not captured whole", "was redacted"
 
@@ -28,9 +25,7 @@ def agents_part(trace: TraceDetail, service: str) -> TraceDetail:
     top, ancestors = tops[0], {one.span_id for one in above(tops[0], spans)}
     # A span whose parent has not arrived may be the agent's, so it stays and the run is seen to be incomplete.
     tops_parent = [top, *above(top, spans)][-1].parent_span_id
-    is_stream = top.attributes.get(names.RESULT_TYPE) == STREAM and isinstance(top.result, list)
-    answer = streamed(list(top.result or ())) if is_stream else top.result  # As the candidate's pieces are joined.
-    kept = [top.model_copy(update={"parent_span_id": None, "result": answer})]
+    kept = [top.model_copy(update={"parent_span_id": None})]
     for span in trace.spans:
         line = [span, *above(span, spans)]
         is_stray = line[-1].span_id not in ancestors and line[-1].parent_span_id not in (None, tops_parent)

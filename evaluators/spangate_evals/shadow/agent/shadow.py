@@ -1,5 +1,6 @@
 """A candidate agent on recorded runs: one process for each run in flight, used again while it stays clean."""
 
+import logging
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,13 +10,14 @@ from typing import Self
 from spangate import names
 from spangate.launches import SHADOW_OF, SOURCE
 from spangate.models import TraceDetail
-from spangate_evals.errors import EvalError
+from spangate_evals.errors import EvalError, some
 from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.shadow.agent.messages import Job, Report, Unusable
-from spangate_evals.shadow.agent.process import Died, Process, advice_on, environment
+from spangate_evals.shadow.agent.process import Died, Process
 from spangate_evals.shadow.agent.reading import lost, result_of
 from spangate_evals.shadow.agent.recorded import job_of
 from spangate_evals.shadow.agent.result import AgentResult
+from spangate_evals.shadow.agent.variables import Variables
 
 MAX_TIMEOUT_SECONDS = 86_400
 
@@ -34,7 +36,7 @@ class AgentShadow:
     ) -> None:
         if math.isnan(timeout_s) or not 0 < timeout_s <= MAX_TIMEOUT_SECONDS:
             raise EvalError(f"the timeout should be more than 0 and at most {MAX_TIMEOUT_SECONDS:,} seconds")
-        self._reference, self._settings = reference, (environment(env), timeout_s, linger_s)
+        self._reference, self._variables, self._seconds = reference, Variables(env), (timeout_s, linger_s)
         self._lock = threading.Lock()
         self._idle: list[Process] = []
         self._all: set[Process] = set()
@@ -44,6 +46,10 @@ class AgentShadow:
 
     def __enter__(self) -> Self:
         self._idle.append(self._start())
+        if withheld := self._variables.withheld_in_files:
+            logging.getLogger("spangate").warning(
+                "spangate: the candidate does not get %s from its .env file; --env NAME passes one", some(withheld, 20)
+            )
         return self
 
     def __exit__(self, *details: object) -> None:
@@ -77,7 +83,7 @@ class AgentShadow:
         if result.outcome.provider_error in MISCONFIGURED and result.status == "missing":
             return replace(result, fault=f"{self._reference} cannot call its model: {result.reason}")
         is_lookup = result.status == "failed" and report.error_type in ("KeyError", "ValidationError")
-        if is_lookup and (advice := advice_on(report.error or "", self._settings[0])):
+        if is_lookup and (advice := self._variables.advice_on(report.error or "")):
             return replace(result, fault=f"{self._reference} failed with {report.error}; {advice}")
         return result
 
@@ -99,9 +105,10 @@ class AgentShadow:
         with self._lock:
             if self._is_closed:
                 raise Died("the shadow has ended")
-            self._all.add(process := Process(self._reference, *self._settings))
+            self._all.add(process := Process(self._reference, self._variables, *self._seconds))
         try:
             found = process.load()
+            self._variables.check()
             self.fingerprint = self.fingerprint or found
             if found != self.fingerprint:
                 raise EvalError(f"{self._reference} was changed while it was being shadowed; run the command again")

@@ -9,7 +9,7 @@ import orjson
 
 from spangate.models import Span, TraceDetail
 from spangate_evals.calling import Json, given
-from spangate_evals.shadow.attempt import FAILED_IN_PRODUCTION, billed_calls, is_embedding
+from spangate_evals.shadow.attempt import FAILED_IN_PRODUCTION, is_embedding
 from spangate_evals.shadow.hosted import acting_parts
 from spangate_evals.shadow.model.candidate import CHAT, MESSAGES, RESPONSES, ModelCandidate, Uncarried
 from spangate_evals.shadow.model.conversation import Media, Result, conversation_of, type_of
@@ -18,6 +18,7 @@ from spangate_evals.shadow.model.parameters import body_of_other_sender, paramet
 from spangate_evals.shadow.model.same_api import same_api_request, without_thoughts
 from spangate_evals.shadow.model.to_anthropic import messages_request
 from spangate_evals.shadow.model.to_openai import chat_request, responses_request
+from spangate_evals.stored_runs import billed_calls
 
 NO_THOUGHTS = "left out production's reasoning, which only its own model can read"
 

@@ -9,7 +9,6 @@ from spangate.launches import Detail, Pair, Side, Step
 from spangate.models import Span, TraceDetail
 from spangate.recording import RecordedSpan, Recording
 from spangate_evals.calling import server_of
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.hashing import fingerprint
 from spangate_evals.pricing import Pricer
 from spangate_evals.runner.spans import billed, model_calls
@@ -20,6 +19,7 @@ from spangate_evals.shadow.model.planning import Request, plan
 from spangate_evals.shadow.model.sending import Sender, Sent
 from spangate_evals.shadow.model.steps import Said, outcome_of_steps
 from spangate_evals.shadow.model.trouble import trouble_in, trouble_of
+from spangate_evals.stored_runs import input_of
 
 _SHOWN = ("effort", "openai_api", "only_model", "only_agent", "token_limit")
 
@@ -39,11 +39,14 @@ class ModelShadow:
         hashed = {"prompt": candidate.system, "options": candidate.options}
         self.settings |= {name: fingerprint(value) for name, value in hashed.items() if value}
 
+    def part_of(self, run: TraceDetail, service: str) -> TraceDetail:
+        return run.model_copy(update={"spans": [span for span in run.spans if span.service == service]})
+
     def attempt(self, run: TraceDetail, marks: Mapping[str, str]) -> Attempt:
         requests, skipped = plan(run, self._candidate)
         if not requests:
             return Attempt(_skipped(run, skipped))
-        given = outcome_of(run).input
+        given = input_of(run)
         recording, sends = Recording(run.name, marks, arguments={"input": given}, variant=self.name), list[Sent]()
         with recording.entered():
             for request in requests:
