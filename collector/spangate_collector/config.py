@@ -1,16 +1,15 @@
 """The collector's settings: a YAML file, and `SPANGATE_*` variables, which win and are the place for secrets."""
 
 import os
-from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-import yaml
-from dateutil.parser import parse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
-from spangate.prices import PriceRule
+from spangate.mistakes import Place, listing, mistakes_in
+from spangate.price_files import WrittenRule, read_price_rules
+from spangate.yaml_files import YamlFile
 from spangate_collector.errors import CannotStart
 
 MIN_TOKEN_CHARACTERS = 16
@@ -26,33 +25,9 @@ def _tokens(given: Any) -> Any:
     return tokens
 
 
-def _with_dates(rule: Any) -> Any:
-    """A rule without its empty fields, and with its dates read however they are spelled."""
-    if not isinstance(rule, dict):
-        return rule
-    given = {name: value for name, value in rule.items() if value not in (None, "")}
-    return given | {name: _date(name, str(given[name])) for name in ("since", "until") if name in given}
-
-
-def _date(name: str, text: str) -> date:
-    # Two defaults show up a missing part, and both orders an ambiguous one. After a year, the month comes first.
-    orders = (False,) if text[:4].isdigit() else (False, True)
-    try:
-        readings = {
-            parse(text, dayfirst=order, default=datetime(2000 + n, n, n, tzinfo=UTC)).date()
-            for order in orders
-            for n in (1, 3)
-        }
-    except (ValueError, OverflowError):
-        readings = set()
-    if len(readings) != 1:
-        raise ValueError(f"{name}: {text!r} is not clearly one date; write it like 2027-01-31")
-    return readings.pop()
-
-
 Tokens = Annotated[list[SecretStr], NoDecode, BeforeValidator(_tokens)]
 Days = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(lambda days: str(days))]
-"""Read as text, so that `yes` is not taken for one day."""
+"""Read as text, so that `true` is not taken for one day."""
 
 
 class Retention(BaseModel):
@@ -79,7 +54,7 @@ class Config(BaseSettings):
     cluster: str | None = None
     decoders: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=0, le=60)
     retention: Retention = Retention()
-    prices: list[Annotated[PriceRule, BeforeValidator(_with_dates)]] = []
+    prices: list[WrittenRule] = []
 
     @classmethod
     def settings_customise_sources(
@@ -100,45 +75,34 @@ class Config(BaseSettings):
         return self
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, which YAML would settle silently, for the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
 _Config = TypeVar("_Config", bound=Config)
 
 
 def load_config(path: Path | None, kind: type[_Config]) -> _Config:
     """`kind` may add the settings of what runs beside the collector. Errors never quote a token or a URL."""
     try:
-        document = yaml.load(path.read_bytes(), _Loader) if path else None
-    except OSError as error:
-        raise CannotStart(f"cannot read {path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CannotStart(f"{path}{line}: this is not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise CannotStart(f"{path}: this is not valid YAML in UTF-8: {getattr(error, 'reason', error)}") from None
-    if not isinstance(document, dict | None):
-        raise CannotStart(f"{path} should hold YAML settings such as `retention:` and `prices:`")
-    try:
-        return kind(**{str(name): value for name, value in (document or {}).items() if value is not None})
+        file = YamlFile(path) if path else None
+        return kind(**_given(file) if file else {})
     except ValidationError as error:
-        mistakes = [
-            f"  {_place(mistake['loc'])}{mistake['msg'].removeprefix('Value error, ')}" for mistake in error.errors()
-        ]
-        raise CannotStart(
-            "\n".join([f"the settings{f' in {path}' if path else ''} are not valid:", *mistakes])
-        ) from None
+        found = [(_source(place, file), words) for place, words in mistakes_in(error, kind)]
+        raise CannotStart(listing(found)) from None
     except ValueError as error:
         raise CannotStart(str(error)) from None
 
 
-def _place(location: tuple[int | str, ...]) -> str:
-    return "".join(f"{f'entry {step + 1}' if isinstance(step, int) else step}: " for step in location)
+def _given(file: YamlFile) -> dict[str, Any]:
+    if not isinstance(file.data, dict | None):
+        raise CannotStart(f"{file.path} should hold YAML settings such as `retention:` and `prices:`")
+    given = {str(name): value for name, value in (file.data or {}).items() if value is not None}
+    if isinstance(given.get("prices"), str):
+        given["prices"] = read_price_rules(file.path.parent / given["prices"])
+    return given
+
+
+def _source(place: Place, file: YamlFile | None) -> str:
+    variables = ("_".join(["SPANGATE", *map(str, place[:depth])]).upper() for depth in (2, 1))
+    if variable := next(filter(os.environ.get, variables), None):
+        return variable
+    if file and place:
+        return file.where(place)
+    return str(file.path) if file else "the SPANGATE_ variables"

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, TypeAdapter
+from pydantic import AfterValidator
 
 from spangate import names
-from spangate_evals.errors import EvalError
+from spangate_evals.errors import reading_files
 
 if TYPE_CHECKING:
     from spangate.models import Span
@@ -32,10 +32,9 @@ CUT_OFF = "the call was cut off before its usage was known"
 def _checked(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if not rules:
         return rules
-    from spangate.prices import PriceRule
+    from spangate.price_files import checked_rules
 
-    checked = TypeAdapter(list[PriceRule]).validate_python(rules)
-    return [rule.model_dump(mode="json", exclude_defaults=True) for rule in checked]
+    return [rule.model_dump(mode="json", exclude_defaults=True) for rule in checked_rules(rules)]
 
 
 PriceRules = Annotated[list[dict[str, Any]], AfterValidator(_checked)]
@@ -62,12 +61,9 @@ class Pricer:
     @classmethod
     def from_table(cls, path: Path) -> "Pricer":
         from spangate.price_files import read_price_rules
-        from spangate.tables import TableError
 
-        try:
+        with reading_files():
             return cls([rule.model_dump() for rule in read_price_rules(path)])
-        except TableError as error:
-            raise EvalError(str(error)) from None
 
     @property
     def version(self) -> str:

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import PlainValidator
 
 from spangate.recording import plain
-from spangate_evals.errors import no_such
+from spangate_evals.errors import EvalError, no_such
 from spangate_evals.footprint import is_installed, noting_reads
 from spangate_evals.hashing import fingerprint
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _HOME: ContextVar[Path | None] = ContextVar("spangate_suite_home", default=None)
 _starting = threading.Lock()
+_T = TypeVar("_T")
 
 
 @contextmanager
@@ -81,11 +82,32 @@ def import_module(source: str) -> ModuleType:
         raise ValueError(f"cannot import {source}: {describe(error)}") from error
 
 
+def defined_in(source: str, kind: type[_T]) -> dict[str, _T]:
+    """By name, the objects of this kind in `file.py`, which lives in its own folder, or in a module."""
+    path, is_file = home() / source, source.lower().endswith(".py")
+    with living_in(path.parent if is_file else home()):
+        module = import_module(path.name if is_file else source)
+    return {name: value for name, value in vars(module).items() if isinstance(value, kind)}
+
+
+def the_one(noun: str, found: dict[str, _T], name: str, source: str) -> _T:
+    """The one of that name or, with no name, the only one."""
+    if name and name not in found:
+        raise EvalError(f"in {source}, " + no_such(noun, name, found))
+    if not name and len(found) != 1:
+        raise EvalError(f"{source} defines {len(found)} {noun}s; it needs one, or name it as {source}:NAME")
+    return found[name or next(iter(found))]
+
+
+def last_own_frame(error: BaseException) -> traceback.FrameSummary | None:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((one for one in frames if one.filename[0] != "<" and not is_installed(one.filename)), None)
+
+
 def describe(error: BaseException) -> str:
     """The error, and the last line of the user's code that it passed."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
-    own = [frame for frame in frames if not is_installed(frame.filename)]
-    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    own = last_own_frame(error)
+    where = f" ({Path(own.filename).name}, line {own.lineno})" if own else ""
     said = traceback.format_exception_only(error)[-1].strip()[:2000]
     if isinstance(error, SyntaxError):
         where = f" ({Path(error.filename or '').name}, line {error.lineno})"

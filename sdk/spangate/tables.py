@@ -20,6 +20,7 @@ import ftfy
 from spangate._cells import CellError, Decimals, read_text_cell
 from spangate._cells import read_flag as read_flag
 from spangate.jsontext import valid_text
+from spangate.mistakes import FileError
 
 MAX_BYTES = 256 << 20
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -28,10 +29,6 @@ _HEADER_LINES = 100
 _SEPARATORS = ",;\t|"
 
 _Cells = Iterator[tuple[int, list[Any]]]
-
-
-class TableError(ValueError):
-    """The message names the file, the line and the cause."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def read_table(path: Path, columns: Sequence[Column], text: str | None = None) -
     """The rows that are not empty. Other columns are ignored. `text` is the file's, if it has been read already.
 
     Raises:
-        TableError: the file cannot be read, or could mean two things.
+        FileError: the file cannot be read, or could mean two things.
     """
     separator = ","
     if path.suffix.lower() in WORKBOOKS:
@@ -67,7 +64,7 @@ def read_table(path: Path, columns: Sequence[Column], text: str | None = None) -
         separator = max(_SEPARATORS, key=lambda one: _header_fit(_split(path, text, one), columns))
         rows = _under_header(path, _split(path, text, separator), columns)
     if not rows:
-        raise TableError(f"{path} has no rows")
+        raise FileError(f"{path} has no rows")
     _convert(path, rows, columns, separator)
     return rows
 
@@ -75,21 +72,21 @@ def read_table(path: Path, columns: Sequence[Column], text: str | None = None) -
 def read_text(path: Path, *, limited: bool = True) -> str:
     """A text file, in the encodings that editors and spreadsheets write."""
     try:
-        return valid_text(ftfy.guess_bytes(_bytes(path) if limited else path.read_bytes())[0]).removeprefix(
-            "\N{BYTE ORDER MARK}"
-        )
+        return valid_text(ftfy.guess_bytes(_bytes(path, limited=limited))[0]).removeprefix("\N{BYTE ORDER MARK}")
     except UnicodeError:
-        raise TableError(f"{path} is not text that can be read; save it as UTF-8") from None
+        raise FileError(f"{path} is not text that can be read; save it as UTF-8") from None
 
 
-def _bytes(path: Path) -> bytes:
+def _bytes(path: Path, *, limited: bool = True) -> bytes:
     try:
+        if not limited:
+            return path.read_bytes()
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else None
     except OSError as error:
-        raise TableError(f"cannot read {path}: {error.strerror}") from None
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
     if data is None or len(data) > MAX_BYTES:
-        raise TableError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
+        raise FileError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
     return data
 
 
@@ -103,10 +100,10 @@ def _sheet(path: Path, columns: Sequence[Column]) -> _Cells:
             for name in book.sheet_names
         }
     except CalamineError as error:
-        raise TableError(f"{path} cannot be read as a workbook: {error}") from None
+        raise FileError(f"{path} cannot be read as a workbook: {error}") from None
     fitting = [name for name, rows in sheets.items() if _header_fit(enumerate(rows), columns)[0]]
     if len(fitting) > 1:
-        raise TableError(f"{path}: the sheets {' and '.join(map(repr, fitting))} each hold such a table; keep one")
+        raise FileError(f"{path}: the sheets {' and '.join(map(repr, fitting))} each hold such a table; keep one")
     return enumerate(sheets[(fitting or list(sheets))[0]], 1)
 
 
@@ -123,7 +120,7 @@ def _split(path: Path, text: str, separator: str) -> _Cells:
     raise _OpenQuote(f"{path}, line {opened}: a quotation mark is never closed")
 
 
-class _OpenQuote(TableError):
+class _OpenQuote(FileError):
     pass
 
 
@@ -143,7 +140,7 @@ def _under_header(path: Path, cells: _Cells, columns: Sequence[Column]) -> list[
     head = list(itertools.islice(cells, _HEADER_LINES))
     filled = [index for index, (_, row) in enumerate(head) if any(str(cell).strip() for cell in row)]
     if not filled:
-        raise TableError(f"{path} is empty")
+        raise FileError(f"{path} is empty")
     start = max(filled, key=lambda index: _header_fit(iter([head[index]]), columns))
     header_line, header = head[start]
     places = _checked_places(f"{path}, line {header_line}", header, columns)
@@ -153,7 +150,7 @@ def _under_header(path: Path, cells: _Cells, columns: Sequence[Column]) -> list[
         if not written or row == header or str(row[0]).strip() == "```":
             continue
         if written[-1] >= len(header):
-            raise TableError(
+            raise FileError(
                 f"{path}, line {line}: the row has {written[-1] + 1} cells and the header {len(header)}; "
                 "a value that holds the separator, such as a decimal comma, needs quotation marks"
             )
@@ -171,9 +168,9 @@ def _json_rows(path: Path, text: str, columns: Sequence[Column]) -> list[Row]:
         try:
             entry, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            raise TableError(f"{path}, line {line}: this is not JSON ({getattr(error, 'msg', 'too large')})") from None
+            raise FileError(f"{path}, line {line}: this is not JSON ({getattr(error, 'msg', 'too large')})") from None
         if not isinstance(entry, dict):
-            raise TableError(f"{path}, line {line}: each row must be a JSON object")
+            raise FileError(f"{path}, line {line}: each row must be a JSON object")
         if (keys := tuple(entry)) not in places:
             places[keys] = _checked_places(f"{path}, line {line}", keys, columns)
         rows.append(Row(line, {name: entry[keys[index]] for name, index in places[keys].items()}))
@@ -181,14 +178,15 @@ def _json_rows(path: Path, text: str, columns: Sequence[Column]) -> list[Row]:
     return [Row(line, dict.fromkeys(present) | values) for line, values in rows]
 
 
-def _key(name: object) -> str:
+def key_of(name: object) -> str:
+    """The same for every spelling of a column's name."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)[:200])).casefold()
 
 
 def _places(header: Sequence[Any], columns: Sequence[Column]) -> dict[str, int]:
-    keys = list(map(_key, header))
+    keys = list(map(key_of, header))
     found = {
-        column.name: [key for key in map(_key, (column.name, *column.aliases)) if key in keys] for column in columns
+        column.name: [key for key in map(key_of, (column.name, *column.aliases)) if key in keys] for column in columns
     }
     return {name: keys.index(spellings[0]) for name, spellings in found.items() if spellings}
 
@@ -198,13 +196,13 @@ def _lacking(places: dict[str, int], columns: Sequence[Column]) -> list[str]:
 
 
 def _checked_places(where: str, header: Sequence[Any], columns: Sequence[Column]) -> dict[str, int]:
-    places, keys = _places(header, columns), list(map(_key, header))
+    places, keys = _places(header, columns), list(map(key_of, header))
     if lacking := _lacking(places, columns):
         seen = ", ".join(repr(str(cell)[:40]) for cell in header[:12])
-        raise TableError(f"{where}: there is no column {' or '.join(map(repr, lacking))}; found {seen}")
+        raise FileError(f"{where}: there is no column {' or '.join(map(repr, lacking))}; found {seen}")
     for name, index in places.items():
         if keys.count(keys[index]) > 1:
-            raise TableError(f"{where}: there are two columns {name!r}; remove or rename one")
+            raise FileError(f"{where}: there are two columns {name!r}; remove or rename one")
     return places
 
 
@@ -229,4 +227,4 @@ def _convert(path: Path, rows: list[Row], columns: Sequence[Column], separator: 
                 is_unit = str(cell).strip(" ()[]").lower() in column.units
                 kind = "units" if is_unit else "totals" if line == rows[-1].line != rows[0].line else None
                 hint = f"; if this is a row of {kind}, remove it" if kind else ""
-                raise TableError(f"{path}, line {line}: {name} is {str(cell)[:60]!r}, {error}{hint}") from None
+                raise FileError(f"{path}, line {line}: {name} is {str(cell)[:60]!r}, {error}{hint}") from None

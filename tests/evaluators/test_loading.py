@@ -1,7 +1,7 @@
 import pytest
 
+from spangate.yaml_files import YamlFile, to_yaml
 from spangate_evals import EvalError, Selection, load_suite
-from spangate_evals.suite.yaml_file import YamlFile, to_yaml
 
 HEAD = "variants:\n  a: {model: gpt-5-mini}\ncases:\n"
 CASE = "  - id: one\n    input: q\n"

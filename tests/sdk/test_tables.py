@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spangate import tables
+from spangate.mistakes import FileError
 from spangate.price_files import read_price_rules
-from spangate.tables import Column, TableError, read_table, read_text
+from spangate.tables import Column, read_table, read_text
 
 COLUMNS = [
     Column("task", required=True),
@@ -76,7 +77,7 @@ def test_a_workbook(read):
         parts.writestr("xl/_rels/workbook.xml.rels", link.format("worksheet", "worksheets/s.xml"))
         parts.writestr("xl/worksheets/s.xml", f"<worksheet><sheetData>{sheet}</sheetData></worksheet>")
     assert read(book.getvalue(), "table.XLSX") == ROWS
-    with pytest.raises(TableError, match="cannot be read as a workbook"):
+    with pytest.raises(FileError, match="cannot be read as a workbook"):
         read(b"not a zip", "table.xlsx")
 
 
@@ -114,13 +115,13 @@ def test_the_rest_of_the_file_says_which_mark_is_the_decimal_one(read, rows, cos
     ],
 )
 def test_what_cannot_be_read_for_certain_names_its_cause(read, content, cause):
-    with pytest.raises(TableError, match=cause):
+    with pytest.raises(FileError, match=cause):
         read(content)
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 10)
-    with pytest.raises(TableError, match="larger than the limit"):
+    with pytest.raises(FileError, match="larger than the limit"):
         read(CLEAN)
 
 
@@ -154,5 +155,5 @@ def test_prices_come_through_the_same_reader(tmp_path):
     first, second = read_price_rules(path)
     assert (first.model, float(first.input), float(first.output), second.discount_percent) == ("llama*", 0.2, 0.6, 15)
     path.write_text("model,output\nllama,1\n")
-    with pytest.raises(TableError, match="line 2: give an `input` price"):
+    with pytest.raises(FileError, match="line 2: give an `input` price"):
         read_price_rules(path)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from spangate.tables import TableError, read_text
+from spangate.mistakes import FileError
+from spangate.tables import read_text
+from spangate.yaml_files import YAML_SUFFIXES, YamlFile, to_yaml
 from spangate_evals.cases.from_traces import Fields
-from spangate_evals.errors import EvalError, some
-from spangate_evals.runner.folder import write_whole
-from spangate_evals.suite.loading import YAML_SUFFIXES, read_cases
-from spangate_evals.suite.yaml_file import YamlFile, to_yaml
+from spangate_evals.errors import EvalError, reading_files, some
+from spangate_evals.files import write_whole, writing
+from spangate_evals.suite.loading import read_cases
 
 _UNGRADED = "# Say what should have happened, with `expect` or `graders`.\n"
 
@@ -18,10 +19,8 @@ def cases_in(path: Path | None) -> list[dict[str, Any]]:
     """Those of a file that may not exist yet."""
     if path is not None and path.suffix.lower() not in YAML_SUFFIXES:
         raise EvalError(f"cases are written as YAML, so {path} should end in .yaml")
-    try:
+    with reading_files():
         return [case for case, _ in read_cases(path) if isinstance(case, dict)] if path and path.exists() else []
-    except TableError as error:
-        raise EvalError(str(error)) from None
 
 
 def cases_yaml(cases: Sequence[Fields]) -> str:
@@ -38,13 +37,10 @@ def add_cases(path: Path, cases: Sequence[Fields]) -> None:
     text += "\n" * (text[-1:] not in ("", "\n")) + added
     try:
         if YamlFile(path, text).data != [*before, *cases] and cases:
-            raise EvalError("it would read differently")
-    except EvalError as error:
+            raise FileError("it would read differently")
+    except FileError as error:
         raise EvalError(
             f"cannot add to {path}, whose cases must each start with a dash at the margin: {error}"
         ) from None
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
         write_whole(path.resolve(), [text.encode()])
-    except OSError as error:
-        raise EvalError(f"cannot write {path}: {error.strerror}") from None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from spangate.jsontext import valid_text
 from spangate_evals.calling import Reply
-from spangate_evals.errors import EvalError
+from spangate_evals.errors import EvalError, check_format
 
 FORMAT = 1
 VARIABLE = "SPANGATE_VERDICT_DIR"
@@ -66,8 +66,7 @@ class VerdictCache(Replies):
                 if not (file := folder / ("verdicts.sqlite" if words else "levels.sqlite")).exists():
                     file.touch(0o600)
                 self._database = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
-                if (found := self._row("PRAGMA user_version")[0]) > FORMAT:
-                    raise EvalError(f"{file} is format {found}, from a later spangate; this one reads format {FORMAT}")
+                check_format(file, found := self._row("PRAGMA user_version")[0], FORMAT)
                 self._database.executescript(f"{'' if found else _SCHEMA} PRAGMA synchronous = NORMAL;")
         if not words:
             self._row("DELETE FROM replies WHERE bought_at < ?", time.time() - WORDLESS_DAYS * 86_400)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from spangate_evals.errors import EvalError, some
+from spangate_evals.files import write_whole, writing
 from spangate_evals.hashing import file_fingerprint
 from spangate_evals.judges.batch import Batch, OnProgress, Spend
 from spangate_evals.judges.cache import Current
@@ -21,7 +22,6 @@ from spangate_evals.labels.cells import is_blank, score_in
 from spangate_evals.labels.meaning import Meaning, meaning_of
 from spangate_evals.labels.table import Entry, Labelled, Layout, read_labelled
 from spangate_evals.pricing import Pricer
-from spangate_evals.runner.folder import write_whole
 
 _ONE_ORDER = (
     "a pairwise judge is licensed on its verdict over both orders; give --judge a column for each order, or say "
@@ -135,11 +135,8 @@ def asked(
 
 def write_licence(licence: Licence, out: Path) -> None:
     check_replaceable(out, licence.judge)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
+    with writing(out):
         write_whole(out, [licence_json(licence)])
-    except OSError as error:
-        raise EvalError(f"cannot write {out}: {error.strerror}") from None
 
 
 def _meaning(path: Path, layout: Layout, labelled: Labelled, verdicts: Sequence[str | None]) -> Meaning:

@@ -5,11 +5,14 @@ import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import orjson
 from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
-from spangate_evals.errors import EvalError
+from spangate.mistakes import first_mistake
+from spangate.tables import read_text
+from spangate_evals.errors import EvalError, check_format, reading_files
 from spangate_evals.hashing import file_fingerprint
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import Calibration
@@ -57,6 +60,11 @@ def licence_json(licence: Licence) -> bytes:
     return orjson.dumps(licence, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
+def licence_fields(licence: Licence) -> dict[str, Any]:
+    """As the API carries it."""
+    return dict(orjson.loads(licence_json(licence)))
+
+
 def parse_licence(text: str | bytes, where: str = "the licence") -> Licence:
     try:
         fields = orjson.loads(text)
@@ -64,13 +72,11 @@ def parse_licence(text: str | bytes, where: str = "the licence") -> Licence:
         raise EvalError(f"{where} is not a licence: line {error.lineno} is not JSON") from None
     if not isinstance(fields, dict) or not isinstance(found := fields.get(FORMAT_KEY), int):
         raise EvalError(f"{where} is not a licence: it has no {FORMAT_KEY}")
-    if found > FORMAT:
-        raise EvalError(f"{where} is format {found}, from a later spangate; this one reads format {FORMAT}")
+    check_format(where, found, FORMAT)
     try:
         return _adapter().validate_python(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise EvalError(f"{where} is not a licence: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise EvalError(f"{where} is not a licence: {first_mistake(error)}") from None
 
 
 @functools.cache
@@ -82,12 +88,8 @@ def read_licence(path: Path) -> Licence | None:
     """None if there is no such file."""
     if not path.exists():
         return None
-    from spangate.tables import TableError, read_text
-
-    try:
+    with reading_files():
         return parse_licence(read_text(path), str(path))
-    except TableError as error:
-        raise EvalError(str(error)) from None
 
 
 def labels_now(licence: Licence, path: Path) -> str | None:

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from spangate.mistakes import listing, mistakes_in
+from spangate.yaml_files import YAML_SUFFIXES, YamlFile
 from spangate_evals import user_code
-from spangate_evals.errors import EvalError, no_such
-from spangate_evals.judges.definition import Criterion, Judge
+from spangate_evals.errors import EvalError
+from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.rubrics import RUBRICS
-
-_YAML = (".yaml", ".yml")
 
 
 def load_judge(source: str | Path, *, from_suites: bool = True) -> Judge:
@@ -21,19 +21,15 @@ def load_judge(source: str | Path, *, from_suites: bool = True) -> Judge:
     """
     file, name = _split(str(source))
     try:
-        if file.lower().endswith(_YAML):
+        if file.lower().endswith(YAML_SUFFIXES):
             return _from_yaml(user_code.home() / file, name, from_suites).loaded_from(str(source))
         if not (name or file.lower().endswith(".py")):
             hint = f"; a rubric needs a model, as in {{rubric: {file}, model: NAME}}" * (file in RUBRICS)
             raise EvalError(f"{file!r} is not a judge's YAML file, nor file.py:name{hint}")
-        path = user_code.home() / file
-        is_file = file.lower().endswith(".py")
-        with user_code.living_in(path.parent if is_file else user_code.home()):
-            module = user_code.import_module(path.name if is_file else file)
-        found = {key: one for key, one in vars(module).items() if isinstance(one, Judge)}
+        found = user_code.defined_in(file, Judge)
         # A judge answers to its own name too, which is all that a message about its licence can know.
         judges = {one.name: one for one in found.values()} | found if name else found
-        return _chosen(judges, name, file).loaded_from(str(source))
+        return user_code.the_one("judge", judges, name, file).loaded_from(str(source))
     except ValueError as error:
         raise EvalError(str(error)) from None
 
@@ -51,22 +47,22 @@ def judge_of(given: Any) -> Judge:
 def names_a_definition(text: str) -> bool:
     """Rather than a table's column."""
     file, name = _split(text)
-    return file.lower().endswith((*_YAML, ".py")) or bool(name and Path(file.replace(".", "/") + ".py").is_file())
+    return file.lower().endswith((*YAML_SUFFIXES, ".py")) or bool(
+        name and Path(file.replace(".", "/") + ".py").is_file()
+    )
 
 
 def _split(source: str) -> tuple[str, str]:
     file, _, name = source.rpartition(":")
-    return (file, name) if file and not source.lower().endswith((*_YAML, ".py")) else (source, "")
+    return (file, name) if file and not source.lower().endswith((*YAML_SUFFIXES, ".py")) else (source, "")
 
 
 def _from_yaml(path: Path, name: str, from_suites: bool) -> Judge:
-    from spangate_evals.suite.yaml_file import YamlFile
-
     file = YamlFile(path)
     if not isinstance(file.data, dict):
         raise EvalError(f"{file.where(())}: a judge is a mapping with `model`, and `rubric` or `criteria`")
     if from_suites and "cases" in file.data:
-        return _chosen(_in_suite(path), name, str(path))
+        return user_code.the_one("judge", _in_suite(path), name, str(path))
     with user_code.living_in(path.parent):
         return _validated({"name": "-".join(path.name.partition(".")[0].split()), **file.data}, file.where)
 
@@ -78,24 +74,8 @@ def _in_suite(path: Path) -> dict[str, Judge]:
     return {one.judge.name: one.judge for one in load_suite(path).all_graders if isinstance(one, Judged)}
 
 
-def _chosen(judges: dict[str, Judge], name: str, file: str) -> Judge:
-    if name and name not in judges:
-        raise EvalError(f"in {file}, " + no_such("judge", name, judges))
-    if not name and len(judges) != 1:
-        raise EvalError(f"{file} has {len(judges)} judges; it needs one, or name it as {file}:NAME")
-    return judges[name or next(iter(judges))]
-
-
 def _validated(fields: Any, where: Callable[[Any], str]) -> Judge:
     try:
         return Judge.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        place, words = first["loc"], first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            words = no_such("setting", str(place[-1]), (Criterion if len(place) > 1 else Judge).model_fields)
-        elif first["type"] == "missing":
-            words = f"`{place[-1]}` is missing"
-        elif place and first["type"] != "value_error":
-            words = f"{'.'.join(map(str, place))}: {words}"
-        raise EvalError(f"{where(place)}: {words}") from None
+        raise EvalError(listing([(where(place), words) for place, words in mistakes_in(error, Judge)])) from None

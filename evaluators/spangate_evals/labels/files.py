@@ -13,8 +13,8 @@ from typing import IO, Any
 import orjson
 
 from spangate.recording import plain
-from spangate.tables import Column, Row, TableError, read_table
-from spangate_evals.errors import EvalError
+from spangate.tables import Column, Row, read_table
+from spangate_evals.errors import EvalError, check_format, reading_files
 from spangate_evals.judges.findings import INDEPENDENT, UNKNOWN, Value
 from spangate_evals.judges.prompt import as_text
 from spangate_evals.labels.cells import flag_in, is_blank, preference_in, score_in
@@ -78,20 +78,15 @@ COLUMNS = {
 def read_rows(path: Path, columns: Sequence[Column]) -> list[Row]:
     """`read_table`, with the guards against formulas taken off a file that we wrote."""
     wanted = [*columns, Column(FORMAT_KEY, "any")]
-    try:
+    with reading_files():
         # A JSON row may leave out what it does not have, so long as some row has it.
         is_json = path.suffix.lower() in _JSON
         rows = read_table(path, [replace(one, required=False) for one in wanted] if is_json else wanted)
         if any(one.required and one.name not in rows[0].values for one in columns):
             read_table(path, wanted)
-    except TableError as error:
-        raise EvalError(str(error)) from None
     versions = [(line, version) for line, values in rows if (version := values.pop(FORMAT_KEY, None)) is not None]
     for line, version in versions:
-        if (score_in(str(version)) or 0) > FORMAT:
-            raise EvalError(
-                f"{path}, line {line}: this is format {version}, from a later spangate; this one reads format {FORMAT}"
-            )
+        check_format(f"{path}, line {line}: this", score_in(str(version)) or 0, FORMAT)
     if versions and type(versions[0][1]) is not int:  # Only JSON, which has no guards, gives an int.
         for _, values in rows:
             values.update({name: unguarded(cell) for name, cell in values.items() if isinstance(cell, str)})

@@ -1,12 +1,11 @@
 """The labelled items of any table: a column for each rater, or a row for each label."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spangate.tables import Column, Row
+from spangate.tables import Column, Row, key_of
 from spangate_evals.errors import EvalError, no_such, some
 from spangate_evals.judges.findings import INDEPENDENT, UNKNOWN, Kind
 from spangate_evals.labels.cells import is_blank
@@ -58,7 +57,7 @@ class Labelled(NamedTuple):
 def read_labelled(path: Path, layout: Layout, verdicts: Sequence[str], material: Sequence[str] = ()) -> Labelled:
     """`verdicts` and `material` are the other columns that are needed."""
     named = [*layout.human, *verdicts]
-    keys = list(map(_key, named))
+    keys = list(map(key_of, named))
     if not layout.human or len(layout.human) > MAX_RATERS:
         raise EvalError(f"name 1 to {MAX_RATERS} columns of human labels")
     if twice := [name for name, key in zip(named, keys, strict=True) if keys.count(key) > 1]:
@@ -67,7 +66,7 @@ def read_labelled(path: Path, layout: Layout, verdicts: Sequence[str], material:
         COLUMNS[name] for name in ("item", "rater", "name", "provenance", "drawn", "inclusion_probability")
     ] + _LENGTHS
     columns = [
-        *(one for one in optional if not {*map(_key, (one.name, *one.aliases))} & {*keys}),
+        *(one for one in optional if not {*map(key_of, (one.name, *one.aliases))} & {*keys}),
         *(Column(name, required=True) for name in (*layout.where, *filter(None, [layout.item]), *named)),
         *(replace(COLUMNS[name], required=True) for name in material),
     ]
@@ -144,7 +143,3 @@ def _check_for_copies(path: Path, rows: list[Row]) -> None:
         raise EvalError(
             f"{path}, line {row.line}: item {row.values['item']!r} is already on line {first.line}; remove one"
         )
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()

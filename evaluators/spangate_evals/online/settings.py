@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
 
+from spangate.mistakes import first_mistake
 from spangate.models import JudgeKind, LiveJudge, Sampling
 from spangate.prices import PriceTable
 from spangate_evals import user_code
@@ -27,12 +28,12 @@ _OFF = "SPANGATE_DISABLED"
 
 
 class Terms(Sampling):
-    daily_usd: float = Field(default=5, gt=0, le=1e6, strict=True)
-    daily_calls: int | None = Field(default=None, ge=1, strict=True)
+    daily_usd: float = Field(default=5, gt=0, le=1e6)
+    daily_calls: int | None = Field(default=None, ge=1)
     """A second cap, which holds for a model that has no price."""
-    concurrency: int = Field(default=4, ge=1, le=64, strict=True)
+    concurrency: int = Field(default=4, ge=1, le=64)
     """Of a model judge's calls."""
-    timeout_s: float = Field(default=30, gt=0, le=3600, strict=True)
+    timeout_s: float = Field(default=30, gt=0, le=3600)
     """For a code grader, on each run. A model judge has its own."""
 
 
@@ -103,7 +104,11 @@ def online_judge(given: Any) -> OnlineJudge:
         known = [*Terms.model_fields, *(name for kind in kinds for name in (kind.kind, *_options(kind)))]
         if unknown := [name for name in spelled if name not in known]:
             raise ValueError(no_such("setting", str(unknown[0]), known))
-    found = OnlineJudge(grader_of(spelled), Terms(**terms), spelled, user_code.home())
+    try:
+        checked = Terms(**terms)
+    except ValidationError as error:
+        raise ValueError(first_mistake(error, Terms)) from None
+    found = OnlineJudge(grader_of(spelled), checked, spelled, user_code.home())
     if found.grader.uses_expect or isinstance(found.grader, FinalState):
         lacking = "`expect`" if found.grader.uses_expect else "`state`"
         raise ValueError(f"{found.name} compares with a case's {lacking}, which a production run does not have")
@@ -117,12 +122,10 @@ def online_judge(given: Any) -> OnlineJudge:
 
 
 def _check_filters(where: Any) -> None:
-    """Either slip would send a model the runs that the filter was written to keep from it."""
+    """An empty list would send a model the runs that the filter was written to keep from it."""
     for name, given in where.items() if isinstance(where, dict) else ():
         if given == []:
             raise ValueError(f"`where` has no {name}; name one, or leave it out to take every run")
-        if any(isinstance(value, float) for value in (given if isinstance(given, list) else [given])):
-            raise ValueError(f"put the {name} in quotes, since YAML reads 1.10 as the number 1.1")
 
 
 def _options(kind: type[Grader]) -> list[str]:

@@ -14,7 +14,7 @@ from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.calibration import calibrate
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import INDEPENDENT, SIMULATED, UNKNOWN, Calibration, Rated
-from spangate_evals.judges.licence import Licence, licence_json, licence_of
+from spangate_evals.judges.licence import Licence, licence_fields, licence_of
 from spangate_evals.labels.files import RANDOM
 from spangate_evals.policy import MAX_MISSING
 from spangate_evals.quality.chances import Frame, queue_chances, thresholds
@@ -151,7 +151,7 @@ def calibrate_stored(quality: Quality, request: CalibrationRequest) -> StoredCal
     return StoredCalibration(
         calibration=orjson.loads(orjson.dumps(found)),
         left_out=dict(+chosen.left_out),
-        licence=orjson.loads(licence_json(licence)) if licence else None,
+        licence=licence_fields(licence) if licence else None,
     )
 
 

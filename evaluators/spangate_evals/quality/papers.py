@@ -4,13 +4,11 @@ import logging
 import shlex
 from typing import NamedTuple
 
-import orjson
-
 from spangate.models import Licences, LicenceStatus
 from spangate_evals.errors import EvalError
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import SIMULATED
-from spangate_evals.judges.licence import Licence, labels_now, licence_json, parse_licence, read_licence
+from spangate_evals.judges.licence import Licence, labels_now, licence_fields, licence_json, parse_licence, read_licence
 from spangate_evals.judges.prompt import binding_of
 from spangate_evals.judges.standing import Circumstances, standing_of
 from spangate_evals.quality.setup import Quality
@@ -86,7 +84,7 @@ def _status(name: str, licence: Licence | None, objection: str | None) -> Licenc
         licensed=objection is None,
         objection=objection,
         simulated=_is_simulated(licence),
-        licence=orjson.loads(licence_json(licence)) if licence else None,
+        licence=licence_fields(licence) if licence else None,
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from spangate import Client
+from spangate.mistakes import first_mistake
 from spangate.models import LabelsSaved, StoredLabel
 from spangate.recording import plain
 from spangate_evals.errors import EvalError, no_such
@@ -88,5 +89,4 @@ def _stored(row: Label, name: str | None) -> StoredLabel:
             **plain({key: value for key, value in vars(row).items() if value is not None}) | {"name": name}
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        raise EvalError(f"item {row.item[:60]!r}: {first['loc'][0]}: {first['msg']}") from None
+        raise EvalError(f"item {row.item[:60]!r}: {first_mistake(error)}") from None

@@ -25,7 +25,7 @@ from spangate_evals.judges.calibrating import (
 )
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import Calibration
-from spangate_evals.judges.licence import Licence, labels_now, licence_json, parse_licence, read_licence
+from spangate_evals.judges.licence import Licence, labels_now, licence_fields, parse_licence, read_licence
 from spangate_evals.judges.prompt import binding_of
 from spangate_evals.judges.verdicts import Asker
 from spangate_evals.labels.files import write_labels
@@ -42,7 +42,7 @@ def store_licence(client: Client, path: Path) -> LicenceStatus:
         raise EvalError(f"there is no file {path}")
     if not licence.labels.startswith(FROM_STORE) and labels_now(licence, path) not in (None, licence.labels):
         raise EvalError(f"{path} lapsed when its label set changed; renew it with: {licence.command or 'calibrate'}")
-    return client.save_licence(orjson.loads(licence_json(licence)))
+    return client.save_licence(licence_fields(licence))
 
 
 def calibrate_name(client: Client, name: str, layout: Layout, out: Path | None) -> Calibrated:
@@ -95,7 +95,7 @@ def calibrate_definition(client: Client, judge: Judge, out: Path | None, **askin
     done = replace(done, calibration=chosen.checked(done.calibration), left_out=dict(+chosen.left_out))
     command = command_for(judge.source or judge.name)
     if licence := chosen.licence(judge, done.calibration, done.resolved_model, command):
-        client.save_licence(orjson.loads(licence_json(licence)))
+        client.save_licence(licence_fields(licence))
     return _written(done, licence, out)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spangate_evals.errors import EvalError
+from spangate_evals.files import writing
 from spangate_evals.reports.document import as_markdown
 
 if TYPE_CHECKING:
@@ -15,11 +15,8 @@ REPORT = "report.md"
 
 
 def write_report(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):  # Not replaced whole, since it may be a pipe, or a file that a CI server holds open.
         path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise EvalError(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_frontier(folder: Path, frontier: "Frontier", diagnoses: "Sequence[Diagnosis]" = ()) -> None:

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from spangate.tables import WORKBOOKS, Column, TableError, read_table, read_text
-from spangate_evals.errors import EvalError
+from spangate.mistakes import first_mistake
+from spangate.tables import WORKBOOKS, Column, read_table, read_text
+from spangate_evals.errors import EvalError, check_format, reading_files
 from spangate_evals.results import manifest, trials
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.trials import Results, Trial
@@ -33,17 +34,13 @@ def read_results(source: str | Path) -> Results:
         path = path.parent
     file = path / RESULTS if path.is_dir() else path
     record = read_manifest(file.parent) if file.name == RESULTS else None
-    try:
+    with reading_files():
         # A run's own results may be as large as the run was.
         text = "" if file.suffix.lower() in WORKBOOKS else read_text(file, limited=record is None)
         if _OWN_ROW.match(text) or (record and "\n" not in text):
             rows = list(stored_rows(file, io.StringIO(text, newline=None), Trial, trials.FORMAT_KEY, trials.FORMAT))
         else:
             record, rows = None, _from_table(file, text)
-    except OSError as error:
-        raise EvalError(f"cannot read {file}: {error.strerror}") from None
-    except TableError as error:
-        raise EvalError(str(error)) from None
     _check(file, rows)
     return Results([trial for _, trial in rows], record, path)
 
@@ -73,13 +70,12 @@ def stored_rows(path: Path, lines: Any, kind: type[_T], key: str, version: int) 
 
 
 def _stored(where: str, fields: Any, kind: type[_T], key: str, version: int) -> _T:
-    if isinstance(fields, dict) and isinstance(found := fields.get(key), int) and found > version:
-        raise EvalError(f"{where}: this is format {found}, from a later spangate; this one reads format {version}")
+    if isinstance(fields, dict) and isinstance(found := fields.get(key), int):
+        check_format(f"{where}: this", found, version)
     try:
         return _adapter(kind).validate_python(fields)  # type: ignore[no-any-return,arg-type]
     except ValidationError as error:
-        first = error.errors()[0]
-        raise EvalError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise EvalError(f"{where}: {first_mistake(error)}") from None
 
 
 @functools.cache

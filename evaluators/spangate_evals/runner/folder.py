@@ -14,6 +14,7 @@ import orjson
 from pydantic import BaseModel
 
 from spangate_evals.errors import EvalError
+from spangate_evals.files import write_whole
 from spangate_evals.outcome import Outcome
 from spangate_evals.results import trials
 from spangate_evals.results.manifest import Manifest
@@ -111,13 +112,3 @@ def claimed(path: Path) -> Iterator[Folder]:
         except OSError as error:
             raise EvalError(f"cannot use {path}: {error.strerror}") from None
         yield Folder(path)
-
-
-def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
-    """A crash leaves either the old file or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.writelines(pieces)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

@@ -2,10 +2,10 @@
 
 import difflib
 import logging
-import re
 from collections.abc import Iterable
 
 from spangate.recording import marked_tools
+from spangate.tables import key_of
 from spangate_evals.graders.trajectory import MustNotCall
 from spangate_evals.runner.folder import Attempt
 from spangate_evals.suite.suite import Suite
@@ -25,16 +25,12 @@ def misspellings(suite: Suite, attempts: Iterable[Attempt]) -> list[str]:
         known.update(attempt.outcome.offered, (use.name for use in attempt.outcome.tools))
         if unknown <= known:
             break
-    spellings, objections = {_letters(name): name for name in sorted(known)}, []
+    spellings, objections = {key_of(name): name for name in sorted(known)}, []
     for name in sorted(unknown - known if known else ()):
         problem = f"must_not_call names {name!r}, which no agent marks, offers or calls"
-        near = [spellings[one] for one in difflib.get_close_matches(_letters(name), spellings, 1, _ALIKE)]
+        near = [spellings[one] for one in difflib.get_close_matches(key_of(name), spellings, 1, _ALIKE)]
         if near and any(name in rule.tools and near[0] not in rule.tools for rule in rules):
             objections.append(f"{problem}; did you mean {near[0]!r}? If not, add `absent: true`")
         else:
             logging.getLogger("spangate").warning("spangate: %s; if that is meant, add `absent: true`", problem)
     return objections
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())

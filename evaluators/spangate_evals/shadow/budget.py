@@ -10,6 +10,7 @@ import platformdirs
 
 from spangate.launches import LaunchTally
 from spangate_evals.errors import EvalError
+from spangate_evals.files import write_whole
 from spangate_evals.hashing import fingerprint
 from spangate_evals.pricing import CUT_OFF, Bill
 
@@ -95,8 +96,7 @@ class Budget:
     def _write(self) -> None:
         kept = {"spent_usd": self.spent_usd + self.in_flight * self._dearest, "dearest_usd": self._dearest}
         try:
-            (new := self._file.with_suffix(".new")).write_bytes(orjson.dumps({"format": FORMAT, **kept}))
-            new.replace(self._file)
+            write_whole(self._file, [orjson.dumps({"format": FORMAT, **kept})], is_durable=False)
         except OSError as error:
             raise self._cannot(error) from None
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from spangate.launches import Detail, Pair
+from spangate.mistakes import first_mistake
 from spangate.recording import Recording
+from spangate.yaml_files import YAML_SUFFIXES, YamlFile
 from spangate_evals import user_code
 from spangate_evals.errors import EvalError
 from spangate_evals.graders import Grade, Grader, Judged, MustNotCall, grader_of, listed
@@ -19,7 +21,6 @@ from spangate_evals.runner.grading import graded, score_names_of
 from spangate_evals.runner.spans import billed
 from spangate_evals.shadow.attempt import is_partial
 from spangate_evals.shadow.judging import objection_to
-from spangate_evals.suite.yaml_file import YamlFile
 
 _RETRIES = 1
 _MAX_REASON_CHARACTERS = 500
@@ -27,7 +28,7 @@ _MAX_REASON_CHARACTERS = 500
 
 def load_graders(source: str) -> list[Grader]:
     """From `module:function`, a grader as a suite spells it (`contains: refund`), or a YAML file that lists some."""
-    is_file = source.lower().endswith((".yaml", ".yml")) and ": " not in source
+    is_file = source.lower().endswith(YAML_SUFFIXES) and ": " not in source
     try:
         if is_file:
             data = YamlFile(Path(source)).data
@@ -36,7 +37,7 @@ def load_graders(source: str) -> list[Grader]:
         data = YamlFile(Path("--grader"), source).data
         return [grader_of(user_code.find(data) if isinstance(data, str) and ":" in data else data)]
     except ValidationError as error:
-        raise EvalError(f"--grader {source}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+        raise EvalError(f"--grader {source}: {first_mistake(error)}") from None
     except ValueError as error:
         raise EvalError(f"--grader {source}: {error}") from None
 

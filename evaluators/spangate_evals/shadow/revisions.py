@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from spangate_evals.files import write_whole
 from spangate_evals.hashing import file_fingerprint, fingerprint
 from spangate_evals.shadow.budget import state_folder
 
@@ -34,9 +35,7 @@ class Revisions:
             new = {name: _state(name) for name in names if name not in self._files}
             self._files |= new
             if new or (self._files and not self._is_kept):
-                partial = self._file.with_suffix(".new")
-                partial.write_bytes(orjson.dumps({"format": FORMAT, "revisions": self._all}))
-                partial.replace(self._file)
+                write_whole(self._file, [orjson.dumps({"format": FORMAT, "revisions": self._all})])
                 self._is_kept = True
 
 

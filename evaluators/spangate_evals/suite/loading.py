@@ -1,7 +1,6 @@
 """Reading a suite. Every mistake is reported with its file and line, before anything runs."""
 
 import re
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,20 +8,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from spangate import recording
-from spangate.tables import Column, TableError, read_table
+from spangate.mistakes import Place, listing, mistakes_in
+from spangate.tables import Column, read_table
+from spangate.yaml_files import YAML_SUFFIXES, YamlFile
 from spangate_evals import user_code
 from spangate_evals.calling import Tool
-from spangate_evals.errors import EvalError, no_such
-from spangate_evals.footprint import is_installed
+from spangate_evals.errors import EvalError, reading_files
 from spangate_evals.policy import Policy
 from spangate_evals.suite.case import Case
-from spangate_evals.suite.suite import Mistakes, Place, Suite
+from spangate_evals.suite.suite import Mistakes, Suite
 from spangate_evals.suite.variants import AgentVariant, ModelVariant
-from spangate_evals.suite.yaml_file import YamlFile
 
-YAML_SUFFIXES = (".yaml", ".yml")
-
-_MOST_SHOWN = 20
 _COLUMNS = [
     Column("id", required=True, aliases=("task", "case")),
     Column("input", "any", required=True),
@@ -42,34 +38,21 @@ def load_suite(source: str | Path) -> Suite:
     path, _, name = str(source).rpartition(":")
     if Path(source).is_file() or not (path and name.isidentifier()):
         path, name = str(source), ""
-    try:
-        if name or path.lower().endswith(".py"):
-            return _from_python(path, name)
-        with user_code.living_in(Path(path).parent):
-            return _from_yaml(YamlFile(Path(path)))
-    except TableError as error:
-        raise EvalError(str(error)) from None
+    if name or path.lower().endswith(".py"):
+        return _from_python(path, name)
+    with reading_files(), user_code.living_in(Path(path).parent):
+        return _from_yaml(YamlFile(Path(path)))
 
 
 def _from_python(source: str, name: str) -> Suite:
-    is_file = source.lower().endswith(".py")
     try:
-        with user_code.living_in(Path(source).parent if is_file else Path.cwd()):
-            module = user_code.import_module(Path(source).name if is_file else source)
+        return user_code.the_one("suite", user_code.defined_in(source, Suite), name, source)
     except ValueError as error:
         cause = error.__cause__
         if not isinstance(cause, ValidationError | Mistakes):
             raise EvalError(str(error)) from None
-        frames = traceback.extract_tb(cause.__traceback__)
-        own = [one for one in frames if one.filename[0] != "<" and not is_installed(one.filename)]
-        where = f"{own[-1].filename}, line {own[-1].lineno}" if own else source
-        raise _report(cause, lambda place: where) from None
-    suites = {key: value for key, value in vars(module).items() if isinstance(value, Suite)}
-    if name and name not in suites:
-        raise EvalError(f"in {source}, " + no_such("suite", name, suites))
-    if not name and len(suites) != 1:
-        raise EvalError(f"{source} defines {len(suites)} suites; it needs one, or name it as {source}:NAME")
-    return suites[name or next(iter(suites))]
+        own = user_code.last_own_frame(cause)
+        raise _report(cause, lambda place: f"{own.filename}, line {own.lineno}" if own else source) from None
 
 
 def _from_yaml(file: YamlFile) -> Suite:
@@ -126,26 +109,11 @@ def _below(file: YamlFile, *start: str | int) -> _Where:
 
 
 def _report(error: ValidationError | Mistakes, where: _Where) -> EvalError:
-    found = error.found if isinstance(error, Mistakes) else [(one["loc"], _words(one)) for one in error.errors()]
-    # One mistake in a variant shows on every case, and is told once.
-    messages = list(dict(reversed(found)).items())[::-1]
-    lines = [f"{where(place)}: {message}" for place, message in messages[:_MOST_SHOWN]]
-    more = [f"and {len(messages) - _MOST_SHOWN:,} more"] if len(messages) > _MOST_SHOWN else []
-    return EvalError("\n".join([*lines, *more]))
-
-
-def _words(error: Any) -> str:
-    place = [step for step in error["loc"] if isinstance(step, str) and step.isidentifier()]
-    field = place[-1] if place else ""
-    if error["type"] in ("extra_forbidden", "invalid_key"):
-        section = "tools" if "tools" in place[:-1] else place[0] if len(error["loc"]) > 1 else ""
-        owners = {"cases": [Case], "variants": [ModelVariant, AgentVariant], "gate": [Policy], "tools": [Tool]}
-        known = [name for owner in owners.get(section, [] if section else [Suite]) for name in owner.model_fields]  # type: ignore[attr-defined]
-        if (key := str(error["loc"][-1])) in known:
-            return f"`{key}` does not apply to this kind of variant"
-        return no_such("setting", key, known)
-    if error["type"] == "missing":
-        return f"`{field}` is missing"
-    if error["type"] == "value_error":
-        return str(error["msg"]).removeprefix("Value error, ")
-    return f"{field}: {error['msg']}" if field else str(error["msg"])
+    if isinstance(error, Mistakes):
+        # One mistake in a variant shows on every case, and is told once.
+        found = list(dict(reversed(error.found)).items())[::-1]
+    else:
+        # A suite in Python makes its parts one by one, so the error may be any one's.
+        parts = {part.__name__: part for part in (Case, ModelVariant, AgentVariant, Policy, Tool)}
+        found = mistakes_in(error, parts.get(error.title, Suite))
+    return EvalError(listing([(where(place), words) for place, words in found]))

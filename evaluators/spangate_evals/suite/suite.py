@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from spangate.mistakes import Place, first_mistake
 from spangate.score_names import SUCCESS
 from spangate_evals import user_code
 from spangate_evals.errors import EvalError, no_such
@@ -28,8 +29,6 @@ from spangate_evals.suite.variants import Variant
 
 MAX_TRIALS_A_RUN = 2_000_000
 
-Place = tuple[str | int, ...]
-"""The keys that lead to a value in a suite."""
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -142,7 +141,7 @@ def _checked(name: str, value: Any) -> Any:
     try:
         return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
     except ValidationError as error:
-        raise EvalError(f"{name}: {error.errors()[0]['msg']}") from None
+        raise EvalError(f"{name}: {first_mistake(error)}") from None
 
 
 @dataclass(frozen=True, kw_only=True)

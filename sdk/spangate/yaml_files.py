@@ -1,4 +1,4 @@
-"""YAML in which every value knows its line, and plain words stay text."""
+"""The one reader of users' YAML: every value knows its line, and plain words stay text. It needs `[evals]`."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from typing import Any
 
 import yaml
 
+from spangate.mistakes import FileError
 from spangate.tables import read_text
-from spangate_evals.errors import EvalError
 
+YAML_SUFFIXES = (".yaml", ".yml")
 MAX_VALUES = 5_000_000
 """With every alias written out."""
 MAX_DEPTH = 100
@@ -46,11 +47,17 @@ _CAUSES = {
     "```": "there is a Markdown code fence; remove it",
 }
 """What YAML's own message would not name."""
-_TEXT_KEYS = frozenset(("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages"))
+_SECTIONS = {"cases", "graders", "prices", "judges", "where", "alerts", "rules", "signals", "<<"}
+_TEXT_KEYS = {
+    *("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages", "origin", "baseline"),
+    *("anchor", "model", "service", "agent", "variant", "release", "tag", "score"),
+}
 """Where `1.10` is what was typed, and not a number."""
 
 
 class YamlFile:
+    """Raises `FileError`."""
+
     def __init__(self, path: Path, text: str | None = None) -> None:
         self.path = path
         text = read_text(path) if text is None else text
@@ -68,9 +75,9 @@ class YamlFile:
             line = mark.line if mark else 0
             typed = "".join(text.splitlines()[line : line + 1])
             problem = next((cause for sign, cause in _CAUSES.items() if sign in typed), f"{error.problem}{begun}")
-            raise EvalError(f"{path}, line {line + 1}: {problem}") from None
+            raise FileError(f"{path}, line {line + 1}: {problem}") from None
         except (yaml.YAMLError, ValueError) as error:
-            raise EvalError(f"{path}: {' '.join(str(error).split())}") from None
+            raise FileError(f"{path}: {' '.join(str(error).split())}") from None
 
     def where(self, place: Sequence[str | int]) -> str:
         """The file and the line of as much of `place` as exists."""
@@ -86,8 +93,8 @@ class YamlFile:
                 line = node.start_mark.line
         return f"{self.path}, line {line + 1}"
 
-    def _refuse(self, at: Any, problem: str) -> EvalError:
-        return EvalError(f"{self.path}, line {at.start_mark.line + 1}: {problem}")
+    def _refuse(self, at: Any, problem: str) -> FileError:
+        return FileError(f"{self.path}, line {at.start_mark.line + 1}: {problem}")
 
     def _check_depth(self, text: str) -> None:
         """Before composing, which recurses in C."""
@@ -118,14 +125,17 @@ class YamlFile:
         return sizes[id(node)]
 
     def _keep_text(self, node: yaml.Node, is_text: bool = False) -> None:
-        """Walks the suite's own structure, and not the user's data in it."""
+        """Walks our own sections, and not the user's data in them."""
         if isinstance(node, yaml.SequenceNode):
             for item in node.value:
                 self._keep_text(item, is_text)
         elif isinstance(node, yaml.MappingNode):
             for key, value in node.value:
-                if key.value in _TEXT_KEYS or key.value in ("cases", "graders"):
+                if key.value in _TEXT_KEYS or key.value in _SECTIONS:
                     self._keep_text(value, key.value in _TEXT_KEYS)
+                elif key.value == "variants" and isinstance(value, yaml.MappingNode):
+                    for name, _ in value.value:
+                        self._keep_text(name, True)
         elif is_text and node.tag.endswith((":int", ":float", ":bool")):
             node.tag = "tag:yaml.org,2002:str"
 
