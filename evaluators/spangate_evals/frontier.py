@@ -12,7 +12,8 @@ from spangate_evals.errors import EvalError, counted
 from spangate_evals.policy import AXES, MAX_MISSING, AxisName
 from spangate_evals.results.summary import Side, Summary, probably_broken, sides_of
 from spangate_evals.results.trials import Results
-from spangate_evals.stats.pareto import DRAWS, Floats, Resamples, dominance, frontier_probability, percentile_interval
+from spangate_evals.stats.arrays import Floats
+from spangate_evals.stats.pareto import DRAWS, Resamples, dominance, frontier_probability, percentile_interval
 from spangate_evals.stats.rates import Interval
 
 MAX_VARIANTS = 1000

@@ -1,7 +1,8 @@
 """What one run of an agent did, as plain data. Graders read this, whether it came from a trial or from the store."""
 
+import inspect
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -82,6 +83,17 @@ def text_of(value: Any) -> str:
 def streamed(pieces: list[Any]) -> Any:
     """What a streaming agent yielded."""
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
+async def awaited(output: Any, pieces: list[Any]) -> Any:
+    """An async agent's output. If it streams, `pieces` has what came before any failure."""
+    if inspect.isawaitable(output):
+        output = await output
+    if not isinstance(output, AsyncIterator):
+        return output
+    async for piece in output:
+        pieces.append(piece)
+    return streamed(pieces)
 
 
 def merged(ran: Sequence[ToolUse], asked: Iterable[tuple[str, Any]]) -> list[ToolUse]:

@@ -8,6 +8,8 @@ AxisName = Literal["quality", "cost", "latency"]
 AXES: tuple[AxisName, ...] = get_args(AxisName)
 
 MAX_MISSING = 0.1
+MAX_UNPRICED = 0.05
+"""The share of trials with a call that has no price. They are seldom a fair sample, so few may be left out."""
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 

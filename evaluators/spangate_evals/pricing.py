@@ -3,7 +3,7 @@
 import functools
 import importlib.metadata
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -99,6 +99,12 @@ def call_of(span: "Span") -> Call:
     fields |= {attribute: getattr(span, count, None) for count, attribute in names.USAGE.items()}
     given = {name: value for name, value in fields.items() if value is not None}
     return {name: value for name, value in span.attributes.items() if name in PRICED_BY} | given
+
+
+def total_of(amounts: Iterable[float | None]) -> float | None:
+    """Unknown if any of them is."""
+    each = list(amounts)
+    return None if None in each else sum(filter(None, each), 0.0)
 
 
 def tokens_in(calls: Sequence[Call], *counts: str) -> int:

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from spangate_evals.results.trials import Results, Trial
-from spangate_evals.stats.pareto import Floats, Resamples, percentile_interval
+from spangate_evals.stats.arrays import Floats
+from spangate_evals.stats.pareto import Resamples, percentile_interval
 from spangate_evals.stats.rates import Interval, wilson
 
 Stage = Literal["retrieval", "prompt", "generation"]

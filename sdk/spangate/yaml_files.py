@@ -47,6 +47,8 @@ _CAUSES = {
     "```": "there is a Markdown code fence; remove it",
 }
 """What YAML's own message would not name."""
+_NUMBER_SIGN = re.compile(r" #[A-Z-]*\d")
+"""As in `order #1234`, which nobody means as a comment."""
 _SECTIONS = {"cases", "graders", "prices", "judges", "where", "alerts", "rules", "signals", "<<"}
 _TEXT_KEYS = {
     *("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages", "origin", "baseline"),
@@ -62,7 +64,7 @@ class YamlFile:
         self.path = path
         text = read_text(path) if text is None else text
         try:
-            self._check_depth(text)
+            self._check_events(text)
             loader = _Loader(text)
             self._root = loader.get_single_node()
             if self._root is not None:
@@ -96,13 +98,17 @@ class YamlFile:
     def _refuse(self, at: Any, problem: str) -> FileError:
         return FileError(f"{self.path}, line {at.start_mark.line + 1}: {problem}")
 
-    def _check_depth(self, text: str) -> None:
-        """Before composing, which recurses in C."""
-        depth = 0
+    def _check_events(self, text: str) -> None:
+        """Before composing, which recurses in C, and forgets the comments."""
+        depth, lines = 0, text.splitlines()
         for event in yaml.parse(text, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise self._refuse(event, f"values are nested more than {MAX_DEPTH} deep")
+            if isinstance(event, yaml.ScalarEvent) and not event.style and event.value[-1:].isalpha():
+                end: Any = event.end_mark
+                if _NUMBER_SIGN.match("".join(lines[end.line : end.line + 1]), end.column):
+                    raise self._refuse(event, "YAML would drop all from the #; put the text in quotation marks")
 
     def _size(self, node: yaml.Node, sizes: dict[int, int]) -> int:
         """Also refuses a repeated key, of which YAML would silently keep the last."""

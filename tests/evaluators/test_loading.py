@@ -44,6 +44,7 @@ GOOD = HEAD + CASE + "    expect: x\n"
         (GOOD.replace("mini", "mini, prompt: '{{city}}'"), "line 2: .* to have a field 'city'"),
         (GOOD.replace("mini", "mini, thinking: adaptive"), "line 2: `thinking` is for Anthropic"),
         (GOOD.replace("mini", "mini, temprature: 1"), "line 2: .* did you mean 'temperature'"),
+        (GOOD.replace("input: q", "input: Où? My order #12"), "line 5: .* drop all from the #"),
         (GOOD.replace("input: q", "input: {{x}}"), "line 5: .* needs quotation marks"),
         (GOOD.replace("input: q", "input: &a [*a]"), "line 5: .* more than the limit"),
         (GOOD.replace("input: q", "input: " + "[" * 200 + "]" * 200), "line 5: values are nested"),

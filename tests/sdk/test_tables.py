@@ -157,3 +157,12 @@ def test_prices_come_through_the_same_reader(tmp_path):
     path.write_text("model,output\nllama,1\n")
     with pytest.raises(FileError, match="line 2: give an `input` price"):
         read_price_rules(path)
+
+
+@pytest.mark.parametrize("head", ["", "prices:\n"])
+def test_prices_may_be_yaml_as_in_the_config(tmp_path, head):
+    (path := tmp_path / "prices.yaml").write_text(f"{head}- model: llama*\n  input: 0.2\n")
+    assert float(read_price_rules(path)[0].input) == 0.2
+    path.write_text(f"\n{head or chr(10)}- model: llama*\n  inptu: 0.2\n")
+    with pytest.raises(FileError, match=r"line 4: .* did you mean 'input'"):
+        read_price_rules(path)

@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 import numpy as np
 
 from spangate.models import Finding, OutcomeFigures, OutcomeQuery
-from spangate_evals.alerts.rules import Breach, spoken
+from spangate_evals.alerts.rules import Breach
 from spangate_evals.alerts.settings import QualityRule
+from spangate_evals.durations import spoken
 from spangate_evals.quality import Quality
-from spangate_evals.quality.chances import Integers
 from spangate_evals.quality.outcomes import Survey
+from spangate_evals.stats.arrays import Integers
 from spangate_evals.stats.drops import LOOKS_A_WINDOW, chance_of_drop, level_of_a_look
 
 _MOST_SERVICES = 100

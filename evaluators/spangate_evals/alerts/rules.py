@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from spangate.models import CallMetrics, Finding, MetricsQuery, Point, RunMetrics, Sight, Sighting, ToolMetrics
 from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.settings import LimitRule, ModelRule, RateRule, Rule, SilenceRule, SpanRule, ToolRule
+from spangate_evals.durations import spoken
 from spangate_evals.stats.rates import LEAST_FOR_MEAN, mean_interval, wilson
 
 MEMORY = timedelta(days=7)
@@ -134,12 +135,6 @@ def _silences(rule: SilenceRule, feed: Feed, now: datetime, watching_since: date
             summary = f"No span has arrived since {moment:%Y-%m-%d %H:%M:%S} UTC." if moment else "No span has arrived."
             # While the collector was away, nothing could arrive.
             yield Breach(_finding(rule, service, summary, moment or watching_since), now - watching_since > rule.window)
-
-
-def spoken(period: timedelta) -> str:
-    seconds = period.total_seconds()
-    size, unit = next(pair for pair in ((3600, "h"), (60, "min"), (0, "s")) if not pair[0] or seconds % pair[0] == 0)
-    return f"{seconds / (size or 1):g} {unit}"
 
 
 def _seen(rule: Rule, feed: Feed, sight: Sight, since: datetime) -> dict[tuple[str, str], list[Sighting]]:

@@ -1,26 +1,20 @@
 """The `alerts` section of the config file."""
 
 import hashlib
-import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, Secret, model_validator
 from pydantic_settings import NoDecode
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+from spangate_evals.durations import duration_in
 
 
 def _duration(given: Any) -> timedelta:
     if isinstance(given, timedelta):
         return given
-    match = re.fullmatch(
-        r"(\d{1,9}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)",
-        str(given).strip().lower(),
-    )
-    if match is None:
+    if (period := duration_in(given)) is None:
         raise ValueError("write a period with its unit, like 30s, 15m, 2h or 1d")
-    period = timedelta(seconds=min(float(match[1]) * _UNITS[match[2][0]], 1e9))
     if not timedelta(seconds=1) <= period <= timedelta(days=7):
         raise ValueError("a period is from 1s to 7d")
     return period

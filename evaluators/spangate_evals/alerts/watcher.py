@@ -1,13 +1,11 @@
 """Running the cache watch, the rules and the deliveries beside a collector. Only the leader does the work."""
 
 import json
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
-from typing import Self
 
 from spangate.models import Finding
 from spangate.prices import PriceTable
@@ -17,6 +15,7 @@ from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.ledger import Ledger
 from spangate_evals.alerts.settings import QUALITY_RULES, AlertSettings, QualityRule, Rule
 from spangate_evals.alerts.webhooks import Courier
+from spangate_evals.background import Background
 from spangate_evals.quality import Quality
 
 TICK_SECONDS = 0.5
@@ -27,8 +26,6 @@ _DAY_US = 86_400 * 10**6
 _REST = 8
 _LONGEST_CACHE_REST_SECONDS, _LONGEST_RULE_REST_SECONDS = 2.5, 30
 _QUALITY_REST, _LONGEST_QUALITY_REST_SECONDS = 100, 300
-
-_logger = logging.getLogger("spangate_alerts")
 
 
 class _Term:
@@ -42,12 +39,13 @@ class _Term:
         self.unrecorded: dict[str, Finding | None] = {}
 
 
-class Watcher:
+class Watcher(Background):
     """`pages` is the address that links start with, unless the settings name another."""
 
     def __init__(
         self, feed: Feed, settings: AlertSettings, prices: PriceTable, pages: str, quality: Quality | None = None
     ) -> None:
+        super().__init__("alerts", "spangate_alerts")
         self._feed, self._settings, self._prices, self._quality = feed, settings, prices, quality
         self._rules = list(settings.rules)
         if (
@@ -59,37 +57,18 @@ class Watcher:
             self._rules += QUALITY_RULES
         self._term: _Term | None = None
         self._starting = threading.Lock()
-        self._stopped = threading.Event()
         self._due = dict.fromkeys((rule.id for rule in self._rules), 0.0)
-        couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
-        jobs = [self._watch_cache, self._check_rules, *(partial(_deliver, courier) for courier in couriers)]
-        self._threads = [threading.Thread(target=self._repeat, args=(job,), name="alerts", daemon=True) for job in jobs]
-        for thread in self._threads:
-            thread.start()
+        self._couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
 
-    def __enter__(self) -> Self:
-        return self
+    def _jobs(self) -> list[Callable[[], None]]:
+        jobs = [self._watch_cache, self._check_rules, *(partial(_deliver, courier) for courier in self._couriers)]
+        return [partial(self._repeat, partial(self._turn, job)) for job in jobs]
 
-    def __exit__(self, *details: object) -> None:
-        self._stopped.set()
-        for thread in self._threads:
-            thread.join(15)
-
-    def _repeat(self, job: Callable[[_Term], float | None]) -> None:
-        pause, failing = 0.0, False
-        while not self._stopped.wait(pause):
-            try:
-                with self._starting:
-                    term = self._term = (
-                        (self._term or _Term(self._feed, self._settings, self._prices))
-                        if self._feed.is_leader
-                        else None
-                    )
-                pause, failing = max((job(term) if term else None) or 0, TICK_SECONDS), False
-            except Exception as error:
-                if not failing:  # The store's own failures, which carry a status, need no traceback.
-                    _logger.error("alerts are held up: %s", error, exc_info=not hasattr(error, "status"))
-                pause, failing = RULE_SECONDS, True
+    def _turn(self, job: Callable[[_Term], float | None]) -> float:
+        with self._starting:
+            is_leader = self._feed.is_leader
+            term = self._term = (self._term or _Term(self._feed, self._settings, self._prices)) if is_leader else None
+        return max((job(term) if term else None) or 0, TICK_SECONDS)
 
     def _watch_cache(self, term: _Term) -> float | None:
         started, settled = time.monotonic(), self._feed.settled_us()

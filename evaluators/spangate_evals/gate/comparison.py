@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from spangate_evals.errors import EvalError, counted
 from spangate_evals.frontier import known_axes, losses
 from spangate_evals.gate.findings import EXIT_CODES, Comparison, CostLimit, Pair, Verdict, Violation
-from spangate_evals.gate.pair import Confirm, Judging
+from spangate_evals.gate.pair import Confirm, Weighing
 from spangate_evals.policy import Policy
 from spangate_evals.pricing import Pricer
 from spangate_evals.results.summary import Side, sides_of
@@ -76,10 +76,10 @@ def compare(
 
     pairs = []
     for old, new, is_anchor, together in matches:
-        judging = Judging(
+        weighing = Weighing(
             old, new, policy, 1 / len(matches), interleaved=together, confirm=None if is_anchor else confirming
         )
-        pairs.append(judging.pair())
+        pairs.append(weighing.pair())
         pairs[-1].is_anchor = is_anchor
 
     groups: dict[tuple[str, bool], list[Pair]] = {}

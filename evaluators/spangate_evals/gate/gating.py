@@ -11,12 +11,12 @@ from spangate_evals.gate.comparison import compare
 from spangate_evals.gate.findings import Comparison
 from spangate_evals.graders.base import objections_of
 from spangate_evals.hashing import fingerprint
+from spangate_evals.interrupts import INTERRUPTED
 from spangate_evals.results.reading import read_results
 from spangate_evals.results.summary import Side
 from spangate_evals.results.trials import Results
 from spangate_evals.runner import plan
 from spangate_evals.runner.run import OnProgress, run_suite
-from spangate_evals.runner.workers import INTERRUPTED
 from spangate_evals.suite.suite import Selection, Suite
 from spangate_evals.suite.variants import AgentVariant, ModelVariant
 

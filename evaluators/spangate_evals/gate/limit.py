@@ -7,8 +7,9 @@ from spangate_evals.errors import EvalError, counted
 from spangate_evals.gate.findings import CostLimit
 from spangate_evals.judges.standing import LEAST_LABELS
 from spangate_evals.labels.files import Label, human_scores
+from spangate_evals.policy import MAX_UNPRICED
 from spangate_evals.reports.figures import dollars, written
-from spangate_evals.results.summary import MAX_UNPRICED, Side
+from spangate_evals.results.summary import Side
 from spangate_evals.results.trials import Trial
 from spangate_evals.stats.corrected import Observation
 from spangate_evals.stats.outcomes import economics, tolerable_error

@@ -7,6 +7,8 @@ from spangate_evals.errors import counted, some
 from spangate_evals.gate import differences
 from spangate_evals.gate.findings import Axis, Confirmation, Pair
 from spangate_evals.policy import AXES, AxisName, Policy
+from spangate_evals.pricing import total_of
+from spangate_evals.reports.figures import points
 from spangate_evals.results.summary import Side, probably_broken, sides_of
 from spangate_evals.results.trials import Results
 from spangate_evals.stats import paired
@@ -29,7 +31,7 @@ _SUSPICIOUS_P = 0.2
 _MOST_SUSPECTS = 10
 
 
-class Judging:
+class Weighing:
     """`share` is this pair's part of the budget for false blocks."""
 
     def __init__(
@@ -146,7 +148,7 @@ class Judging:
         pair.confirmation = Confirmation(
             cases=names,
             trials=len(fresh.trials),
-            cost_usd=None if None in costs else sum(filter(None, costs)),
+            cost_usd=total_of(costs),
             p_value=p_fresh,
             confirmed=p_fresh <= alpha * _FRESH_SHARE,
         )
@@ -214,7 +216,3 @@ class Judging:
             f"quality is {'better in all, but worse on some cases' if axis.finding == 'mixed' else 'worse'}: "
             + "; ".join(details)
         )
-
-
-def points(share: float) -> str:
-    return f"{100 * share:.1f}".removesuffix(".0") + " points"

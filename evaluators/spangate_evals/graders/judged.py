@@ -11,9 +11,9 @@ from pydantic import PlainValidator
 
 from spangate_evals.calling import connect
 from spangate_evals.graders.base import Grade, Grader, grader
-from spangate_evals.judges.cache import Current, cache_for
+from spangate_evals.judges.cache import cache_for
 from spangate_evals.judges.definition import Judge
-from spangate_evals.judges.licence import Licence, labels_now, read_licence, relative
+from spangate_evals.judges.licence import Licence, current_of, labels_now, read_licence, relative
 from spangate_evals.judges.loading import judge_of
 from spangate_evals.judges.prompt import Item, binding_of, why_uncached
 from spangate_evals.judges.standing import standing_of
@@ -99,13 +99,11 @@ class Judged(Grader):
 
     def _read_papers(self) -> _Papers:
         licence = read_licence(self.judge.licence_path)
-        return _Papers(licence, labels_now(licence, self.judge.licence_path) if licence else None, {})
+        return _Papers(licence, labels_now(licence, self.judge.licence_path), {})
 
     @functools.cached_property
     def _asker(self) -> Asker:
-        licence = self._papers.licence
-        current = Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None
-        return Asker(self.judge, current, cache_for(self.judge.home, words=self.keeps_words))
+        return Asker(self.judge, current_of(self._papers.licence), cache_for(self.judge.home, words=self.keeps_words))
 
     @property
     def _source(self) -> str:

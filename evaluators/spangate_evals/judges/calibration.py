@@ -29,7 +29,8 @@ from spangate_evals.judges.findings import (
 from spangate_evals.judges.orders import orders_of
 from spangate_evals.judges.raters import agreement_of, leading
 from spangate_evals.policy import MAX_MISSING
-from spangate_evals.stats.agreement import Floats, kappa
+from spangate_evals.stats.agreement import kappa
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.rates import Interval, wilson
 
 RATERS_BAR = 0.4

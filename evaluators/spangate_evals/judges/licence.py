@@ -14,6 +14,7 @@ from spangate.mistakes import first_mistake
 from spangate.tables import read_text
 from spangate_evals.errors import EvalError, check_format, reading_files
 from spangate_evals.hashing import file_fingerprint
+from spangate_evals.judges.cache import Current
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import Calibration
 from spangate_evals.judges.prompt import binding_of
@@ -92,9 +93,14 @@ def read_licence(path: Path) -> Licence | None:
         return parse_licence(read_text(path), str(path))
 
 
-def labels_now(licence: Licence, path: Path) -> str | None:
+def current_of(licence: Licence | None) -> Current | None:
+    """Which stored replies are still those of the licensed model."""
+    return licence and Current(licence.resolved_model, licence.issued_at.timestamp())
+
+
+def labels_now(licence: Licence | None, path: Path) -> str | None:
     """The fingerprint of its labels' file today. None if that is not at hand, as where labels are not committed."""
-    file = path.parent / (licence.labels_file or "")
+    file = path.parent / ((licence and licence.labels_file) or "")
     return file_fingerprint(file) if file.is_file() else None
 
 

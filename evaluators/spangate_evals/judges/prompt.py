@@ -122,6 +122,11 @@ def binding_of(judge: Judge) -> dict[str, str]:
     }
 
 
+def stamp_of(judge: Judge) -> str:
+    """The whole binding in one word, which a live verdict carries."""
+    return fingerprint(binding_of(judge))
+
+
 def why_uncached(judge: Judge) -> str | None:
     """Providers say nothing when a prompt is too short for their cache."""
     # This loads all of the alerts, which a run with no judge is spared.

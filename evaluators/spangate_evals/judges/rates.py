@@ -10,7 +10,7 @@ from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.licence import Licence
 from spangate_evals.judges.standing import LEAST_LABELS, Circumstances, standing_of
 from spangate_evals.policy import MAX_MISSING
-from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.corrected import Observations, Rate, corrected_rate, rows_of, standing_in
 from spangate_evals.stats.rates import Interval
 

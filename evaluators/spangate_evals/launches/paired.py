@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spangate_evals.launches.deciding import GUARD_ALPHA, LEAST_SECONDS, Measure
 from spangate_evals.launches.findings import Agreement, Axis, Form, Role
-from spangate_evals.launches.units import Numbers, by_unit, mean_of, numbered
+from spangate_evals.launches.units import by_unit, mean_of, numbered
 from spangate_evals.policy import MAX_MISSING
-from spangate_evals.stats.anytime import Bounded, Look, Values, highest_sum, lowest_sum, paired_mean, paired_ratio
+from spangate_evals.stats.anytime import Bounded, Look, highest_sum, lowest_sum, paired_mean, paired_ratio
+from spangate_evals.stats.arrays import Floats, Integers, Mask
 from spangate_evals.stats.rates import Interval
 
 Row = tuple[str, float | None, float | None]
@@ -21,16 +21,16 @@ Row = tuple[str, float | None, float | None]
 class Runs(NamedTuple):
     """Rows as columns, with NaN for unknown."""
 
-    units: Numbers
-    production: Values
-    candidate: Values
+    units: Integers
+    production: Floats
+    candidate: Floats
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Self:
         production, candidate = (np.array([row[at] for row in rows], float) for at in (1, 2))
         return cls(numbered([row[0] for row in rows]), production, candidate)
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Runs":
+    def where(self, chosen: Mask) -> "Runs":
         return Runs(self.units[chosen], self.production[chosen], self.candidate[chosen])
 
 
@@ -59,7 +59,7 @@ def rate(name: str, role: Role, runs: Runs, margin: float, alpha: float, *, is_g
     return Measure(axis, lambda scale: (lowest_sum(low, look.scaled(scale)), highest_sum(high, look.scaled(scale))))
 
 
-def agreement(units: Numbers, agreed: Values) -> Agreement:
+def agreement(units: Integers, agreed: Floats) -> Agreement:
     shares, look = by_unit(units, agreed), Look(len(agreed), 0.05)
     sample = [Bounded.of(shares, 0, 1)]
     interval = lowest_sum(sample, look), highest_sum(sample, look)
@@ -74,12 +74,12 @@ class _Change(NamedTuple):
 _UNKNOWN = _Change(None, lambda scale: (-1, math.inf))
 
 
-def cost(name: str, role: Role, runs: Runs, is_whole: NDArray[np.bool_], margin: float) -> Measure:
+def cost(name: str, role: Role, runs: Runs, is_whole: Mask, margin: float) -> Measure:
     """Where a run is not whole, the candidate's value is what it had spent when it stopped."""
     return _spending(name, role, "dollars", runs, is_whole, margin, _in_totals)
 
 
-def model_time(runs: Runs, is_whole: NDArray[np.bool_], margin: float) -> Measure:
+def model_time(runs: Runs, is_whole: Mask, margin: float) -> Measure:
     return _spending("model time", "guard", "seconds", runs, is_whole, margin, _in_logarithms)
 
 
@@ -120,7 +120,7 @@ def _spending(
     role: Role,
     form: Form,
     runs: Runs,
-    is_whole: NDArray[np.bool_],
+    is_whole: Mask,
     margin: float,
     change_in: Callable[[Runs], _Change],
 ) -> Measure:

@@ -1,7 +1,7 @@
 """A shadow launch's comparison."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, get_args
@@ -19,6 +19,7 @@ from spangate_evals.launches.review import COMPARABLE
 from spangate_evals.launches.units import numbered
 from spangate_evals.launches.versions import Stamped, fresh_start
 from spangate_evals.policy import MAX_MISSING
+from spangate_evals.pricing import total_of
 
 _CURE = "add graders or a pairwise judge, or give blind preferences on the launch's page"
 
@@ -59,8 +60,8 @@ def compare_launch(detail: LaunchDetail, margins: Margins | None = None) -> Shad
         agreement=_agreement(pairs),
         judge=orders,
         spend_usd={
-            "candidate": _total(pair.candidate.cost_usd for pair in detail.pairs if pair.status in COMPARABLE),
-            "grading": _total(pair.judge_cost_usd for pair in detail.pairs),
+            "candidate": total_of(pair.candidate.cost_usd for pair in detail.pairs if pair.status in COMPARABLE),
+            "grading": total_of(pair.judge_cost_usd for pair in detail.pairs),
         },
         notes=notes,
     )
@@ -115,8 +116,3 @@ def _forbidden(pairs: Sequence[Pair]) -> dict[str, int] | None:
     if all(pair.candidate.forbidden_calls is None for pair in pairs):
         return None
     return {side: sum(getattr(one, side).forbidden_calls or 0 for one in pairs) for side in ("production", "candidate")}
-
-
-def _total(amounts: Iterable[float | None]) -> float | None:
-    each = list(amounts)
-    return None if None in each else sum(filter(None, each))

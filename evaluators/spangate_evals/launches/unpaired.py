@@ -9,29 +9,30 @@ import numpy as np
 from spangate.launches import AssignedRun
 from spangate_evals.launches.deciding import LEAST_SECONDS, Measure
 from spangate_evals.launches.findings import Axis, Form, Role
-from spangate_evals.launches.units import Numbers, by_unit, numbered
-from spangate_evals.stats.anytime import Bounded, Look, Values, highest_sum, lowest_sum, unpaired_half_width
+from spangate_evals.launches.units import by_unit, numbered
+from spangate_evals.stats.anytime import Bounded, Look, highest_sum, lowest_sum, unpaired_half_width
+from spangate_evals.stats.arrays import Floats, Integers
 from spangate_evals.stats.rates import Interval
 
 
 class Group(NamedTuple):
     """One side's runs that have a value. There is at least one."""
 
-    units: Numbers
-    values: Values
+    units: Integers
+    values: Floats
 
 
 class Groups(NamedTuple):
     control: Group
     variant: Group
 
-    def means(self) -> tuple[Values, Values]:
+    def means(self) -> tuple[Floats, Floats]:
         return by_unit(*self.control), by_unit(*self.variant)
 
     def look(self, alpha: float) -> Look:
         return Look(len(self.control.units) + len(self.variant.units), alpha)
 
-    def changed(self, change: Callable[[Values], Values]) -> "Groups":
+    def changed(self, change: Callable[[Floats], Floats]) -> "Groups":
         return Groups(*(Group(units, change(values)) for units, values in self))
 
 
@@ -75,18 +76,18 @@ def model_time(groups: Groups, margin: float, alpha: float) -> Measure:
     return _relative(axis, float(after.mean() - before.mean()), before, after, groups.look(alpha))
 
 
-def described(name: str, before: Values, after: Values) -> Measure:
+def described(name: str, before: Floats, after: Floats) -> Measure:
     axis = _axis(name, "description", "count", before, after, 0)
     axis.change = float(after.mean() / before.mean()) - 1 if before.mean() > 0 else None
     return Measure(axis)
 
 
-def _axis(name: str, role: Role, form: Form, before: Values, after: Values, margin: float) -> Axis:
+def _axis(name: str, role: Role, form: Form, before: Floats, after: Floats, margin: float) -> Axis:
     units, old, new = len(before) + len(after), float(before.mean()), float(after.mean())
     return Axis(axis=name, role=role, form=form, margin=margin, units=units, baseline=old, candidate=new, change=None)
 
 
-def _relative(axis: Axis, log_change: float, before: Values, after: Values, look: Look) -> Measure:
+def _relative(axis: Axis, log_change: float, before: Floats, after: Floats, look: Look) -> Measure:
     def interval(scale: float) -> Interval:
         half = unpaired_half_width(before, after, look.scaled(scale))
         return math.expm1(log_change - half), math.expm1(log_change + half)

@@ -21,7 +21,7 @@ from spangate_evals.graders import FinalState, Grader, Judged, grader_of, listed
 from spangate_evals.graders.base import KINDS, fields_of
 from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.definition import Judge
-from spangate_evals.judges.prompt import binding_of, why_uncached
+from spangate_evals.judges.prompt import stamp_of, why_uncached
 from spangate_evals.online.budget import list_price
 
 _OFF = "SPANGATE_DISABLED"
@@ -60,7 +60,7 @@ class OnlineJudge:
 
     @functools.cached_property
     def binding(self) -> str:
-        return fingerprint(binding_of(self.judge) if self.judge else self.grader.identity())
+        return stamp_of(self.judge) if self.judge else fingerprint(self.grader.identity())
 
     def described(self) -> LiveJudge:
         judge = self.judge

@@ -16,6 +16,7 @@ from spangate_evals.online.pace import Pace
 from spangate_evals.online.settings import OnlineJudge
 from spangate_evals.online.store import Queue, TimedCall
 from spangate_evals.online.tasks import Task, Tasks
+from spangate_evals.pricing import total_of
 
 _FETCHED, _READ = 512, 32
 _POLL_SECONDS = 10.0
@@ -139,7 +140,7 @@ class Worker:
         costs = [price_of(call, self._prices) for call in answer.calls]
         if self._budget:
             self._budget[1].charge(answer.calls, costs)
-        cost, key = None if None in costs else sum(filter(None, costs)), task.runs[0].trace_id
+        cost, key = total_of(costs), task.runs[0].trace_id
         if not answer.trouble:
             self._backoff.answered(key)
             self._rejections = self._rejections + 1 if answer.reason == "rejected" else 0

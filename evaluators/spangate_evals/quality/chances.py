@@ -12,13 +12,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spangate.models import Draw
-from spangate_evals.stats.agreement import Floats
-
-Integers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from spangate_evals.stats.arrays import Floats, Integers, Mask
 
 _GAPS = 3
 """An imported sample is taken to reach this many of its mean gaps past its first and last runs."""

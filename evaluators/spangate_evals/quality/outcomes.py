@@ -13,11 +13,10 @@ from spangate.models import OutcomeFigures, OutcomeQuery, Outcomes
 from spangate_evals.errors import EvalError, counted
 from spangate_evals.judges.rates import JudgedRate, judged_rate, uncorrected_rate
 from spangate_evals.judges.standing import Circumstances
-from spangate_evals.quality.chances import Integers
 from spangate_evals.quality.papers import papers_of
 from spangate_evals.quality.population import population_of
 from spangate_evals.quality.setup import OutcomeSettings, Quality
-from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.arrays import Floats, Integers
 from spangate_evals.stats.corrected import Sample, altered, errors_of, shares, standing_in
 from spangate_evals.stats.outcomes import economics, tolerable_error
 from spangate_evals.stats.rates import LEAST_FOR_MEAN

@@ -12,10 +12,10 @@ from spangate_evals.errors import EvalError
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import SIMULATED
 from spangate_evals.labels.files import RANDOM, majority_score
-from spangate_evals.quality.chances import Frame, Integers, Mask, Words, imported_chances, queue_chances, thresholds
+from spangate_evals.quality.chances import Frame, Words, imported_chances, queue_chances, thresholds
 from spangate_evals.quality.setup import Quality
 from spangate_evals.quality.values import counting, passes, scale_of
-from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.arrays import Floats, Integers, Mask
 from spangate_evals.stats.corrected import LEAST_PROBABILITY, Observation, altered
 
 

@@ -1,13 +1,12 @@
 """Storing each score's outcomes for Grafana, which can run SQL and not statistics. Only the leader does the work."""
 
-import logging
-import threading
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from spangate.models import OutcomeQuery
+from spangate_evals.background import Background
 from spangate_evals.quality.setup import Quality
 
 PERIODS = {
@@ -30,8 +29,6 @@ _FILE_SECONDS = 30
 """A licence's file is read again this often."""
 _NOTHING = b"[]"
 
-_logger = logging.getLogger("spangate")
-
 
 class _Turn(NamedTuple):
     """Of one score and period."""
@@ -42,38 +39,24 @@ class _Turn(NamedTuple):
     stale_at: float = 0.0
 
 
-class Publisher:
+class Publisher(Background):
     def __init__(
         self, quality: Quality, is_leader: Callable[[], bool], clock: Callable[[], float] = time.monotonic
     ) -> None:
+        super().__init__("Grafana's outcomes", "spangate")
         self._quality, self._is_leader, self._clock = quality.in_background(), is_leader, clock
         self._scores = list(dict.fromkeys([*quality.judges, *quality.settings]))
         self._papers: dict[str, object] | None = None
         self._papers_read: tuple[int, float] = 0, 0.0
         """The store's revision, and when."""
         self._turns: dict[tuple[str, str], _Turn] = {}
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._repeat, name="outcomes", daemon=True)
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
+    def _jobs(self) -> list[Callable[[], None]]:
+        def turn() -> float:
+            self.tick()
+            return TICK_SECONDS
 
-    def __exit__(self, *details: object) -> None:
-        self._stopped.set()
-        self._thread.join(35)
-
-    def _repeat(self) -> None:
-        pause, failing = 0.0, False
-        while not self._stopped.wait(pause):
-            pause = TICK_SECONDS
-            try:
-                self.tick()
-                failing = False
-            except Exception as error:
-                if not failing:  # The store's own failures, which carry a status, need no traceback.
-                    _logger.error("Grafana's outcomes are held up: %s", error, exc_info=not hasattr(error, "status"))
-                failing = True
+        return [lambda: self._repeat(turn)]
 
     def tick(self) -> None:
         if not self._is_leader():

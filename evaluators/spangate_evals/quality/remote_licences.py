@@ -13,7 +13,6 @@ from pydantic import TypeAdapter
 from spangate import Client, ClientError
 from spangate.models import LicenceStatus, StoredCalibration, StoredLabel
 from spangate_evals.errors import EvalError
-from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.cache import cache_for
 from spangate_evals.judges.calibrating import (
     Asking,
@@ -26,7 +25,7 @@ from spangate_evals.judges.calibrating import (
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import Calibration
 from spangate_evals.judges.licence import Licence, labels_now, licence_fields, parse_licence, read_licence
-from spangate_evals.judges.prompt import binding_of
+from spangate_evals.judges.prompt import stamp_of
 from spangate_evals.judges.verdicts import Asker
 from spangate_evals.labels.files import write_labels
 from spangate_evals.labels.table import Layout
@@ -76,7 +75,7 @@ def calibrate_definition(client: Client, judge: Judge, out: Path | None, **askin
         check_replaceable(out, judge.name)
     try:
         if not asking.get("recheck_model"):
-            found = client.calibrate(judge.name, binding=fingerprint(binding_of(judge)))
+            found = client.calibrate(judge.name, binding=stamp_of(judge))
             if not any("judged" in why for why in found.left_out):
                 return _finished(judge.name, found, out)
     except ClientError as error:

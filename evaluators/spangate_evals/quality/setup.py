@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict
 
 from spangate.models import Dollars
 from spangate_evals.errors import EvalError, no_such
-from spangate_evals.hashing import fingerprint
 from spangate_evals.judges.findings import INDEPENDENT, SIMULATED
 from spangate_evals.quality.store import Store
 
@@ -63,9 +62,9 @@ class Quality:
 
     def binding(self, name: str) -> str | None:
         """That of the present definition. None for a score from feedback."""
-        from spangate_evals.judges.prompt import binding_of
+        from spangate_evals.judges.prompt import stamp_of
 
-        return fingerprint(binding_of(judge)) if (judge := self.judges.get(name)) else self.bindings.get(name)
+        return stamp_of(judge) if (judge := self.judges.get(name)) else self.bindings.get(name)
 
     def kind_of(self, score: str) -> Literal["model", "code", "feedback"]:
         return "model" if self.judges.get(score) else "code" if score in self.judges else "feedback"

@@ -24,6 +24,10 @@ def seconds(value: float) -> str:
     return f"{value:,.2f} s" if value >= 1 else f"{value * 1000:.3g} ms" if value < 0.1 else f"{value * 1000:.0f} ms"
 
 
+def points(share: float) -> str:
+    return f"{100 * share:.1f}".removesuffix(".0") + " points"
+
+
 def signed_points(share: float) -> str:
     return f"{100 * share:+.1f}"
 

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from spangate_evals.errors import counted
 from spangate_evals.gate.findings import Axis, Comparison, CostLimit, MovedCase, Pair
-from spangate_evals.gate.pair import points
 from spangate_evals.reports import figures
 from spangate_evals.reports.document import Block, Bullets, Heading, Link, capped
-from spangate_evals.reports.figures import dollars, percent, seconds, signed_percent, signed_points, written
+from spangate_evals.reports.figures import dollars, percent, points, seconds, signed_percent, signed_points, written
 from spangate_evals.reports.run import broken_note
 
 # A comment on a pull request holds 65,536 characters.

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from spangate_evals.errors import counted
-from spangate_evals.policy import MAX_MISSING, AxisName
+from spangate_evals.policy import MAX_MISSING, MAX_UNPRICED, AxisName
 from spangate_evals.pricing import tokens_in
 from spangate_evals.results.trials import Results, Trial
 from spangate_evals.stats import rates
 from spangate_evals.stats.rates import Count, Interval
 
-MAX_UNPRICED = 0.05
-"""The share of trials with a call that has no price. They are seldom a fair sample, so few may be left out."""
 MAX_UNRECORDED = 0.25
 """The share of trials for which a harness gave no figure, so long as nearly every case has one."""
 _MOST_K = 10

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from spangate_evals.errors import EvalError, no_such
+from spangate_evals.interrupts import INTERRUPTED
 from spangate_evals.outcome import Status
 from spangate_evals.pricing import Call, Pricer
 from spangate_evals.results.manifest import Manifest
@@ -92,7 +93,7 @@ class Results:
     def unfinished(self) -> str | None:
         if self.manifest is None or self.manifest.finished_at:
             return None
-        return self.manifest.stopped or "it was interrupted"
+        return self.manifest.stopped or INTERRUPTED
 
     def by_variant(self) -> dict[str, list[Trial]]:
         found: dict[str, list[Trial]] = {name: [] for name in self.variants}

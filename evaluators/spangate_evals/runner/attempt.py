@@ -11,7 +11,7 @@ from spangate.recording import RecordedSpan, Recording, plain
 from spangate_evals import user_code
 from spangate_evals.errors import Outage
 from spangate_evals.footprint import noting_reads
-from spangate_evals.outcome import Outcome, Status, streamed
+from spangate_evals.outcome import Outcome, Status, awaited, streamed
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.suite.case import Case
 from spangate_evals.suite.variants import AgentVariant, ModelVariant
@@ -111,7 +111,7 @@ class _Work:
                 self.began = time.perf_counter()
                 output = call()
                 if inspect.isawaitable(output) or isinstance(output, AsyncIterator):
-                    self.task = user_code.start(_awaited(output, self.pieces))
+                    self.task = user_code.start(awaited(output, self.pieces))
                     output = user_code.finished(self.task)
                 if isinstance(output, Iterator):
                     for piece in output:
@@ -122,13 +122,3 @@ class _Work:
             self.error = error
         if self.began:
             self.seconds = time.perf_counter() - self.began
-
-
-async def _awaited(output: Any, pieces: list[Any]) -> Any:
-    if inspect.isawaitable(output):
-        output = await output
-    if not isinstance(output, AsyncIterator):
-        return output
-    async for piece in output:
-        pieces.append(piece)
-    return streamed(pieces)

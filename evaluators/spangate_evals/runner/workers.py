@@ -1,10 +1,8 @@
 """The threads that take each trial from its first attempt to its row."""
 
-import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +10,8 @@ import spangate
 from spangate import names, recording, score_names
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
+from spangate_evals.interrupts import INTERRUPTED as INTERRUPTED
+from spangate_evals.interrupts import stopping_gently
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.trials import Trial
@@ -22,8 +22,6 @@ from spangate_evals.runner.limits import Limits
 from spangate_evals.runner.plan import Key
 from spangate_evals.suite.case import Case
 from spangate_evals.suite.suite import Suite
-
-INTERRUPTED = "it was interrupted"
 
 _REPORT_SECONDS = 0.2
 
@@ -87,37 +85,24 @@ class Workers:
             spent, stopping = self.limits.spent_usd, self.limits.stopped
             report(Progress(self._manifest.run_id, len(self.trials), total, failed, missing, spent, unpriced, stopping))
 
-        with self._stopping_gently():
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                while thread.is_alive():
-                    tell()
-                    thread.join(_REPORT_SECONDS)
+        try:
+            with stopping_gently(self._interrupt):
+                for thread in threads:
+                    thread.start()
+                for thread in threads:
+                    while thread.is_alive():
+                        tell()
+                        thread.join(_REPORT_SECONDS)
+        except BaseException:
+            self.limits.stop(INTERRUPTED)
+            raise
         tell()
         if self._error is not None:
             raise self._error
 
-    @contextmanager
-    def _stopping_gently(self) -> Iterator[None]:
-        """The first Ctrl-C lets the trials in flight land, since they are paid for. The second does not wait."""
-
-        def interrupt(number: int, frame: object) -> None:
-            if self._is_interrupted:
-                raise KeyboardInterrupt
-            self._is_interrupted = True
-            self.limits.stop(INTERRUPTED)
-
-        is_main = threading.current_thread() is threading.main_thread()
-        before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
-        try:
-            yield
-        except BaseException:
-            self.limits.stop(INTERRUPTED)
-            raise
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _interrupt(self) -> None:
+        self._is_interrupted = True
+        self.limits.stop(INTERRUPTED)
 
     def _serve(self, waiting: deque[Job]) -> None:
         try:

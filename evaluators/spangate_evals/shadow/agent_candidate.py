@@ -9,7 +9,7 @@ from typing import Any, Literal
 from spangate.launches import Detail, Pair, Side
 from spangate.models import TraceDetail
 from spangate_evals.launches.review import matched_cost
-from spangate_evals.pricing import Pricer
+from spangate_evals.pricing import Pricer, total_of
 from spangate_evals.shadow.agent.recorded import agents_part, returns_nothing
 from spangate_evals.shadow.agent.shadow import AgentShadow
 from spangate_evals.shadow.attempt import Attempt, production_side
@@ -43,9 +43,8 @@ class AgentCandidate:
         if result.fault or result.status in ("skipped", "missing"):
             return Attempt(pair, spent, fault=result.fault)
         warm = at_hit_rates_of(billed_calls(run), outcome.calls) if outcome.calls else None
-        replayed = result.replayed_cost_usd
         cost, matched = (
-            None if own is None or replayed is None else own + replayed
+            total_of([own, result.replayed_cost_usd])
             for own in (spent.cost_usd, self._pricer.bill(warm).cost_usd if warm else None)
         )
         pair.production = production_side(run, billed_calls(run), self._pricer)

@@ -8,7 +8,7 @@ from spangate import names
 from spangate.launches import Pair, Side
 from spangate.models import Span, TraceDetail
 from spangate_evals.outcome import Outcome
-from spangate_evals.pricing import Bill, Pricer, call_of
+from spangate_evals.pricing import Bill, Pricer, call_of, total_of
 
 FAILED_IN_PRODUCTION = "production's own call failed or was abandoned"
 
@@ -60,7 +60,7 @@ def production_side(run: TraceDetail, calls: Sequence[Span], pricer: Pricer) -> 
     return Side(
         trace_id=run.trace_id,
         stamps={name: sorted({value for other, value in stamps if other == name}) for name, _ in stamps},
-        cost_usd=None if None in costs else sum(filter(None, costs)),
+        cost_usd=total_of(costs),
         model_s=sum(call.duration_s for call in calls) if is_timed else None,
         truncated=any(call.finish == "truncated" for call in calls),
         refused=any(call.finish == "refused" for call in calls),

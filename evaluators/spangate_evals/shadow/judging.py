@@ -10,14 +10,14 @@ from spangate_evals import user_code
 from spangate_evals.calling import connect
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
-from spangate_evals.judges.cache import Current, cache_for
+from spangate_evals.judges.cache import cache_for
 from spangate_evals.judges.definition import Judge
 from spangate_evals.judges.findings import FIRST, SECOND, TIE
-from spangate_evals.judges.licence import labels_now, read_licence
+from spangate_evals.judges.licence import current_of, labels_now, read_licence
 from spangate_evals.judges.prompt import Item, as_text, binding_of
 from spangate_evals.judges.standing import standing_of
 from spangate_evals.judges.verdicts import Asker, Verdict
-from spangate_evals.pricing import Bill, Pricer
+from spangate_evals.pricing import Bill, Pricer, total_of
 from spangate_evals.runner.attempt import MISCONFIGURED
 from spangate_evals.runner.spans import billed
 from spangate_evals.shadow.attempt import is_partial
@@ -32,7 +32,7 @@ def objection_to(judge: Judge, pair: Pair, models: Collection[str] = ()) -> str 
         judge,
         licence,
         models=models,
-        labels=labels_now(licence, judge.licence_path) if licence else None,
+        labels=labels_now(licence, judge.licence_path),
         sides=(pair.production.stamps.get("model", []), pair.candidate.stamps.get("model", [])),
         source=judge.source or "JUDGE",
     ).objection
@@ -44,8 +44,7 @@ class Judging:
             raise EvalError(f"judge {judge.name} compares with `expect`, and a recorded run has none")
         connect(judge)
         self._judge, self._pricer, licence = judge, pricer, read_licence(judge.licence_path)
-        current = Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None
-        self._asker = Asker(judge, current, cache_for(judge.home, words=False))
+        self._asker = Asker(judge, current_of(licence), cache_for(judge.home, words=False))
         self._version = fingerprint([binding_of(judge), licence and licence.issued_at])
 
     def is_due(self, pair: Pair) -> bool:
@@ -74,8 +73,7 @@ class Judging:
             objection=objection_to(self._judge, pair, verdict.models),
             lengths=(len(as_text(answers[0])), len(as_text(answers[1]))),
         )
-        earlier = pair.judge_cost_usd
-        pair.judge_cost_usd = None if earlier is None or bill.cost_usd is None else earlier + bill.cost_usd
+        pair.judge_cost_usd = total_of([pair.judge_cost_usd, bill.cost_usd])
         pair.detail = (pair.detail or Detail()).model_copy(update={"reasoning": verdict.reasoning})
         pair.finished_at = datetime.now(UTC)
         return bill

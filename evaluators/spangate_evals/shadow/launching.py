@@ -1,10 +1,7 @@
 """A launch from its start, or from where it was left, to its report."""
 
 import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -12,6 +9,7 @@ from spangate import Client, ClientError
 from spangate.launches import Launch, LaunchDetail, LaunchStore
 from spangate_evals.errors import EvalError, no_such
 from spangate_evals.hashing import fingerprint
+from spangate_evals.interrupts import INTERRUPTED, stopping_gently
 from spangate_evals.shadow.attempt import Candidate
 from spangate_evals.shadow.backlog import Backlog
 from spangate_evals.shadow.budget import Budget
@@ -19,7 +17,7 @@ from spangate_evals.shadow.grading import Grading
 from spangate_evals.shadow.judging import Judging
 from spangate_evals.shadow.pairing import Pairing
 from spangate_evals.shadow.settings import ShadowSettings
-from spangate_evals.shadow.worker import INTERRUPTED, Progress, Worker
+from spangate_evals.shadow.worker import Progress, Worker
 
 INGEST_TOKEN = "SPANGATE_INGEST_TOKEN"
 
@@ -82,7 +80,7 @@ def run_shadow(
         pairing = Pairing(launch, candidate, grading, judging, reader, store, settings)
         worker = Worker(pairing, Backlog(reader, settings, since, finished), budget, settings, finished, unjudged)
         try:
-            with _interruptions() as is_interrupted:
+            with stopping_gently() as is_interrupted:
                 worker.run(on_progress, is_interrupted)
         except KeyboardInterrupt:
             worker.stopped = INTERRUPTED
@@ -111,22 +109,3 @@ def _since(launch: Launch, earlier: Launch | None, settings: ShadowSettings) -> 
         return settings.since or (settings.until or datetime.now(UTC)) - timedelta(days=1)
     a_day_ago = (datetime.now(UTC) - timedelta(days=1)).isoformat(timespec="seconds")
     return datetime.fromisoformat(launch.settings.setdefault("since", a_day_ago))
-
-
-@contextmanager
-def _interruptions() -> Iterator[Callable[[], bool]]:
-    """The first Ctrl-C or SIGTERM lets the runs in flight finish, and the second leaves them."""
-    signals: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        signals.append(number)
-        if len(signals) > 1:
-            raise KeyboardInterrupt
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield lambda: bool(signals)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -8,16 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from spangate.launches import Margins
 from spangate.models import Moment, Text
+from spangate_evals.durations import duration_in
 
 PAUSE_SECONDS = 1.0
 """Between looks for new runs. Every other wait is a multiple of it."""
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-
 
 def _ago(given: Any) -> Any:
-    if isinstance(given, str) and (found := re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?([smhdw])", given.strip().lower())):
-        return datetime.now(UTC) - timedelta(seconds=float(found[1]) * _UNITS[found[2]])
+    if (age := duration_in(given)) is not None:
+        return datetime.now(UTC) - age
     if isinstance(given, str) and re.fullmatch(r"[\d.]{1,8}", given.strip()):  # It would be read as seconds since 1970.
         raise ValueError("should be a time such as 2027-01-31T12:00Z, or an age such as 6h or 7d")
     return given

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from spangate.launches import Pair, PairStatus
 from spangate_evals.errors import counted
+from spangate_evals.interrupts import INTERRUPTED
 from spangate_evals.pricing import Bill
 from spangate_evals.reports.figures import dollars
 from spangate_evals.shadow.backlog import Backlog
 from spangate_evals.shadow.budget import Budget
 from spangate_evals.shadow.pairing import Pairing
 from spangate_evals.shadow.settings import ShadowSettings
-
-INTERRUPTED = "it was interrupted"
 
 _MOST_MISSING_IN_A_ROW = 8
 _OUTAGE_PAUSES = 30

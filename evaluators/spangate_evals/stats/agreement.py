@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.rates import Interval
-
-Floats = NDArray[np.float64]
 
 _DRAWS = 20_000
 _PRIOR_ITEMS = 2.0

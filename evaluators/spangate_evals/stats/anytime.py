@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import gammaln
 
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.rates import LEAST_FOR_MEAN, Interval
-
-Values = NDArray[np.float64]
 
 _MIXTURE = 0.05
 """Makes the threshold lowest at a few hundred runs. It rises very slowly after that."""
@@ -43,8 +42,8 @@ class Look:
 class Bounded(NamedTuple):
     """A sample that lies from `low` to `high`, as its distinct values."""
 
-    values: Values
-    counts: Values
+    values: Floats
+    counts: Floats
     low: float
     high: float
 
@@ -87,7 +86,7 @@ def _tilt(sample: Bounded, price: float) -> tuple[float, float]:
     return sample.high + shift - step, float(sample.counts @ np.log((gaps + shift) / step))
 
 
-def paired_ratio(above: Values, below: Values, look: Look) -> Interval:
+def paired_ratio(above: Floats, below: Floats, look: Look) -> Interval:
     """For the ratio of two paired totals, by Fieller's method.
 
     The spread is taken about each ratio that is tried, so a few huge units widen the interval and cannot decide it.
@@ -103,12 +102,12 @@ def paired_ratio(above: Values, below: Values, look: Look) -> Interval:
     return (b - root) / a, (b + root) / a
 
 
-def paired_mean(values: Values, look: Look) -> Interval:
+def paired_mean(values: Floats, look: Look) -> Interval:
     """For values with no bounds, on a scale where 1 is a large difference, such as logarithms."""
     return paired_ratio(values, np.ones(len(values)), look)
 
 
-def unpaired_half_width(one: Values, other: Values, look: Look) -> float:
+def unpaired_half_width(one: Floats, other: Floats, look: Look) -> float:
     """For a difference of means, on a scale as for `paired_mean`.
 
     A small sample that has missed a long tail looks both low and steady, so the pooled spread is a floor.

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 from spangate_evals.errors import EvalError
-from spangate_evals.stats.agreement import Estimate, Floats
+from spangate_evals.stats.agreement import Estimate
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.rates import Interval
 
 _UNSEEN_ERRORS = 2.0

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import hypergeom
 
-from spangate_evals.stats.agreement import Floats
+from spangate_evals.stats.arrays import Floats
 
 FALSE_ALARMS_A_MONTH = 0.01
 LOOKS_A_WINDOW = 12

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from spangate_evals.errors import EvalError, counted
-from spangate_evals.results.summary import MAX_UNPRICED
+from spangate_evals.policy import MAX_UNPRICED
 from spangate_evals.stats.agreement import Estimate
 from spangate_evals.stats.corrected import Observations, Sample, rate_of, shares
 from spangate_evals.stats.rates import LEAST_FOR_MEAN, Z95, Interval

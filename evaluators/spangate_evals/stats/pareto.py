@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spangate_evals.stats.arrays import Floats, Mask
 from spangate_evals.stats.rates import Interval
-
-Floats = NDArray[np.float64]
 
 DRAWS = 1000
 
 
-def dominance(losses: Floats) -> NDArray[np.bool_]:
+def dominance(losses: Floats) -> Mask:
     """`[i, j]` is whether i dominates j. `losses` has a row for each variant, and less is better in every column."""
     no_worse = np.ones((len(losses), len(losses)), bool)
     for axis in np.round(losses, 12).T:  # The same numbers, summed in another order, still tie.

@@ -8,11 +8,9 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spangate_evals.stats.arrays import Floats
 from spangate_evals.stats.rates import Count
-
-Floats = NDArray[np.float64]
 
 POWER = 0.8
 _BROKEN_RATE = 0.03

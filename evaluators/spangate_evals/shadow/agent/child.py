@@ -23,7 +23,7 @@ from spangate.recording import Stopped
 from spangate_evals import user_code
 from spangate_evals.errors import Outage
 from spangate_evals.hashing import file_fingerprint, fingerprint
-from spangate_evals.outcome import streamed
+from spangate_evals.outcome import awaited, streamed
 from spangate_evals.shadow.agent import drivers, frames, leftovers
 from spangate_evals.shadow.agent.answers import is_replayed
 from spangate_evals.shadow.agent.effects import Effects
@@ -54,7 +54,7 @@ class Attempt:
         try:
             output = call_of(self._function, self._job)()
             if inspect.isawaitable(output) or isinstance(output, AsyncIterator):
-                output = self._loop.run_until_complete(_awaited(output))
+                output = self._loop.run_until_complete(awaited(output, []))
             self.output = streamed(list(output)) if isinstance(output, Iterator) else output
         except BaseException as error:  # A candidate that calls sys.exit() has crashed.
             self.error = error
@@ -177,12 +177,6 @@ def _lack(error: BaseException | None) -> Stop | None:
     if isinstance(error, AttributeError) and is_replayed(error.obj):
         return Unusable("a tool's error was not captured whole", f"{type(error.obj).__name__}.{error.name}").stop
     return None
-
-
-async def _awaited(output: Any) -> Any:
-    if inspect.isawaitable(output):
-        output = await output
-    return streamed([piece async for piece in output]) if isinstance(output, AsyncIterator) else output
 
 
 def _hide_stops() -> None:

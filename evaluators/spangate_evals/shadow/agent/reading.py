@@ -8,8 +8,9 @@ from spangate import names
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
 from spangate.recording import RecordedSpan
+from spangate_evals.interrupts import INTERRUPTED
 from spangate_evals.outcome import Outcome, ToolUse
-from spangate_evals.pricing import CUT_OFF
+from spangate_evals.pricing import CUT_OFF, total_of
 from spangate_evals.runner.attempt import provider_error_of
 from spangate_evals.runner.spans import fields_of, model_calls
 from spangate_evals.shadow.agent.messages import HANDLING, Report
@@ -49,7 +50,7 @@ def lost(error: Exception, recorded: TraceDetail, *, was_interrupted: bool) -> A
         blind_spot="the candidate's process ended with no report",
     )
     if was_interrupted:
-        return AgentResult(status="missing", cause="an interruption", reason="it was interrupted", outcome=outcome)
+        return AgentResult(status="missing", cause="an interruption", reason=INTERRUPTED, outcome=outcome)
     return AgentResult(
         status="failed", cause="a timeout" if timed_out else "a crash", reason=str(error), outcome=outcome
     )
@@ -80,7 +81,7 @@ def _measured(report: Report, recorded: TraceDetail) -> AgentResult:
         outcome=outcome,
         finishes=frozenset((*finishes, *(span.finish for span in inherited))),
         model_s=sum(seconds[call.span_id] for call in calls) + sum(span.duration_s for span in inherited),
-        replayed_cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
+        replayed_cost_usd=total_of(costs),
     )
 
 

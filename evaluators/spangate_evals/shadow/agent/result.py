@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from spangate.finish import Finish
+from spangate.launches import PairStatus
 from spangate_evals.outcome import Outcome, ToolUse
-
-Status = Literal["completed", "diverged", "blocked", "skipped", "failed", "missing"]
-"""`failed` is the candidate's own crash or timeout. `missing` is an outage, which says nothing of the candidate."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AgentResult:
-    status: Status
+    status: PairStatus
+    """`failed` is the candidate's own crash or timeout. `missing` is an outage, which says nothing of it."""
     reason: str | None = None
     """Why it did not complete, in a sentence that may quote the run's content."""
     cause: str | None = None
