@@ -93,10 +93,15 @@ def load_config(path: Path | None, kind: type[_Config]) -> _Config:
 def _given(file: YamlFile) -> dict[str, Any]:
     if not isinstance(file.data, dict | None):
         raise CannotStart(f"{file.path} should hold YAML settings such as `retention:` and `prices:`")
-    given = {str(name): value for name, value in (file.data or {}).items() if value is not None}
+    given = {name: _filled(section) for name, section in file.settings.items()}
     if isinstance(given.get("prices"), str):
         given["prices"] = read_price_rules(file.path.parent / given["prices"])
     return given
+
+
+def _filled(section: Any) -> Any:
+    """Without a key whose entries are all commented out."""
+    return {key: value for key, value in section.items() if value is not None} if isinstance(section, dict) else section
 
 
 def _source(place: Place, file: YamlFile | None) -> str:

@@ -1,11 +1,24 @@
-"""Writing files."""
+"""Writing files, and reading the JSON ones back."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from spangate_evals.errors import EvalError
+import orjson
+
+from spangate.mistakes import check_merged
+from spangate_evals.errors import EvalError, reading_files
+
+
+def json_in(text: str | bytes, where: object) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        with reading_files():
+            check_merged(where, error.doc)
+        raise EvalError(f"{where}, line {error.lineno}: this is not JSON") from None
 
 
 @contextmanager

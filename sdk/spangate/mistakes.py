@@ -1,6 +1,7 @@
 """The words for a mistake in what a user wrote."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -27,6 +28,13 @@ def no_such(kind: str, name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name, names, 1):
         return f"there is no {kind} {name!r}; did you mean {close[0]!r}?"
     return f"there is no {kind} {name!r}" + (f"; there are {some(names, 25)}" if names else "")
+
+
+def check_merged(where: object, text: str) -> None:
+    """For JSON, or a file that failed to parse: any other may only be quoting a conflict. Raises `FileError`."""
+    if marker := re.search(r"^<{7} ", text, re.MULTILINE):
+        line = text.count("\n", 0, marker.start()) + 1
+        raise FileError(f"{where}, line {line}: there is a merge conflict; keep one side") from None
 
 
 def mistakes_in(error: "ValidationError", model: type | None = None) -> list[tuple[Place, str]]:

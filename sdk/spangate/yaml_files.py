@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from spangate.mistakes import FileError
+from spangate.mistakes import FileError, check_merged
 from spangate.tables import read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -47,8 +47,16 @@ _CAUSES = {
     "```": "there is a Markdown code fence; remove it",
 }
 """What YAML's own message would not name."""
+_CURES = {
+    "mapping values are not allowed": "line up the keys, and put text that has a colon in quotation marks",
+    "unknown escape": "put text that has a backslash in single quotation marks",
+    "cannot start any token": "put the text in quotation marks",
+    "undefined alias": "put text that starts with * in quotation marks",
+    "did not find expected": "check the indentation, and that brackets and quotation marks are closed",
+}
 _NUMBER_SIGN = re.compile(r" #[A-Z-]*\d")
 """As in `order #1234`, which nobody means as a comment."""
+_GLUED_KEY = re.compile("[a-z_]+:\N{NO-BREAK SPACE}")
 _SECTIONS = {"cases", "graders", "prices", "judges", "where", "alerts", "rules", "signals", "<<"}
 _TEXT_KEYS = {
     *("id", "name", "contains", "not_contains", "regex", "similar", "tags", "gold_passages", "origin", "baseline"),
@@ -72,14 +80,26 @@ class YamlFile:
                 self._keep_text(self._root)
             self.data: Any = None if self._root is None else loader.construct_document(self._root)
         except yaml.MarkedYAMLError as error:
+            check_merged(path, text)
             mark = error.problem_mark or error.context_mark
             begun = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
             line = mark.line if mark else 0
             typed = "".join(text.splitlines()[line : line + 1])
-            problem = next((cause for sign, cause in _CAUSES.items() if sign in typed), f"{error.problem}{begun}")
+            cure = next((f"; {cure}" for sign, cure in _CURES.items() if sign in str(error.problem)), "")
+            problem = next((cause for sign, cause in _CAUSES.items() if sign in typed), f"{error.problem}{begun}{cure}")
             raise FileError(f"{path}, line {line + 1}: {problem}") from None
+        except FileError:
+            raise
+        except (LookupError, AttributeError):
+            raise FileError(f"{path}: a value does not fit its !! tag") from None
         except (yaml.YAMLError, ValueError) as error:
             raise FileError(f"{path}: {' '.join(str(error).split())}") from None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Of a mapping. A key with nothing after it is left out, and so is one that starts with x-, for anchors."""
+        given = {str(key): value for key, value in (self.data or {}).items() if value is not None}
+        return {key: value for key, value in given.items() if not key.startswith("x-")}
 
     def where(self, place: Sequence[str | int]) -> str:
         """The file and the line of as much of `place` as exists."""
@@ -105,10 +125,13 @@ class YamlFile:
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise self._refuse(event, f"values are nested more than {MAX_DEPTH} deep")
-            if isinstance(event, yaml.ScalarEvent) and not event.style and event.value[-1:].isalpha():
-                end: Any = event.end_mark
-                if _NUMBER_SIGN.match("".join(lines[end.line : end.line + 1]), end.column):
-                    raise self._refuse(event, "YAML would drop all from the #; put the text in quotation marks")
+            if not isinstance(event, yaml.ScalarEvent) or event.style:
+                continue
+            end: Any = event.end_mark
+            if event.value[-1:].isalpha() and _NUMBER_SIGN.match("".join(lines[end.line : end.line + 1]), end.column):
+                raise self._refuse(event, "YAML would drop all from the #; put the text in quotation marks")
+            if _GLUED_KEY.match(event.value):
+                raise self._refuse(event, _CAUSES["\N{NO-BREAK SPACE}"])
 
     def _size(self, node: yaml.Node, sizes: dict[int, int]) -> int:
         """Also refuses a repeated key, of which YAML would silently keep the last."""

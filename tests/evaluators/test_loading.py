@@ -45,6 +45,8 @@ GOOD = HEAD + CASE + "    expect: x\n"
         (GOOD.replace("mini", "mini, thinking: adaptive"), "line 2: `thinking` is for Anthropic"),
         (GOOD.replace("mini", "mini, temprature: 1"), "line 2: .* did you mean 'temperature'"),
         (GOOD.replace("input: q", "input: Où? My order #12"), "line 5: .* drop all from the #"),
+        (GOOD + "<<<<<<< HEAD\ntrials: 2\n=======\n>>>>>>> main", "line 7: there is a merge conflict"),
+        (GOOD.replace("input: q", "input: Note: q"), "line 5: .* text that has a colon in quotation marks"),
         (GOOD.replace("input: q", "input: {{x}}"), "line 5: .* needs quotation marks"),
         (GOOD.replace("input: q", "input: &a [*a]"), "line 5: .* more than the limit"),
         (GOOD.replace("input: q", "input: " + "[" * 200 + "]" * 200), "line 5: values are nested"),

@@ -4,7 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from spangate_evals import user_code
 from spangate_evals.calling import ModelSettings
@@ -16,6 +25,13 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 REASONING = "reasoning"
 _MOST_LEVELS = 7
+
+
+def checked_name(name: str) -> str:
+    """It goes in paths and addresses."""
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"{name[:120]!r} cannot be a name; use letters, digits, dots, dashes and underscores")
+    return name
 
 
 class Criterion(BaseModel):
@@ -48,7 +64,7 @@ class Criterion(BaseModel):
 
 
 class Judge(ModelSettings):
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
+    name: Annotated[str, AfterValidator(checked_name)]
     """Of its score and its licence. The default is its file's, or else its rubric's."""
     rubric: str | None = None
     """One that ships. `instructions` and `criteria` add to it."""

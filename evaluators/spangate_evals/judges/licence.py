@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, TypeAdapter, ValidationError
 from spangate.mistakes import first_mistake
 from spangate.tables import read_text
 from spangate_evals.errors import EvalError, check_format, reading_files
+from spangate_evals.files import json_in
 from spangate_evals.hashing import file_fingerprint
 from spangate_evals.judges.cache import Current
 from spangate_evals.judges.definition import Judge
@@ -67,10 +68,7 @@ def licence_fields(licence: Licence) -> dict[str, Any]:
 
 
 def parse_licence(text: str | bytes, where: str = "the licence") -> Licence:
-    try:
-        fields = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise EvalError(f"{where} is not a licence: line {error.lineno} is not JSON") from None
+    fields = json_in(text, where)
     if not isinstance(fields, dict) or not isinstance(found := fields.get(FORMAT_KEY), int):
         raise EvalError(f"{where} is not a licence: it has no {FORMAT_KEY}")
     check_format(where, found, FORMAT)

@@ -64,7 +64,7 @@ def _from_yaml(path: Path, name: str, from_suites: bool) -> Judge:
     if from_suites and "cases" in file.data:
         return user_code.the_one("judge", _in_suite(path), name, str(path))
     with user_code.living_in(path.parent):
-        return _validated({"name": "-".join(path.name.partition(".")[0].split()), **file.data}, file.where)
+        return _validated({"name": "-".join(path.name.partition(".")[0].split()), **file.settings}, file.where)
 
 
 def _in_suite(path: Path) -> dict[str, Judge]:

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from spangate_evals.errors import EvalError, no_such
 from spangate_evals.graders import FinalState, Grader, Judged, grader_of, listed
 from spangate_evals.graders.base import KINDS, fields_of
 from spangate_evals.hashing import fingerprint
-from spangate_evals.judges.definition import Judge
+from spangate_evals.judges.definition import Judge, checked_name
 from spangate_evals.judges.prompt import stamp_of, why_uncached
 from spangate_evals.online.budget import list_price
 
@@ -113,8 +112,7 @@ def online_judge(given: Any) -> OnlineJudge:
         lacking = "`expect`" if found.grader.uses_expect else "`state`"
         raise ValueError(f"{found.name} compares with a case's {lacking}, which a production run does not have")
     found.grader.check(None)
-    if not re.fullmatch(r"\w[\w.-]{0,99}", found.name):
-        raise ValueError(f"{found.name[:120]!r} cannot be a name; use letters, digits, dots, dashes and underscores")
+    checked_name(found.name)
     if (misplaced := "timeout_s" if found.judge else "concurrency") in terms:
         where = "goes in the judge's definition" if found.judge else "is for a model judge"
         raise ValueError(f"`{misplaced}` {where}")

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from spangate.mistakes import first_mistake
+from spangate.mistakes import check_merged, first_mistake
 from spangate.tables import WORKBOOKS, Column, read_table, read_text
 from spangate_evals.errors import EvalError, check_format, reading_files
+from spangate_evals.files import json_in
 from spangate_evals.results import manifest, trials
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.trials import Results, Trial
@@ -37,8 +38,13 @@ def read_results(source: str | Path) -> Results:
     with reading_files():
         # A run's own results may be as large as the run was.
         text = "" if file.suffix.lower() in WORKBOOKS else read_text(file, limited=record is None)
+        is_own = f'"{trials.FORMAT_KEY}":' in text
+        if is_own:
+            check_merged(file, text)
         if _OWN_ROW.match(text) or (record and "\n" not in text):
             rows = list(stored_rows(file, io.StringIO(text, newline=None), Trial, trials.FORMAT_KEY, trials.FORMAT))
+        elif is_own:  # As another harness's table, it would lose its safety violations.
+            raise EvalError(f"{file}, line 1: a run's results have one JSON object on each line, and nothing else")
         else:
             record, rows = None, _from_table(file, text)
     _check(file, rows)
@@ -47,10 +53,8 @@ def read_results(source: str | Path) -> Results:
 
 def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
-    try:
-        fields = orjson.loads(read_text(path)) if path.exists() else None
-    except ValueError as error:
-        raise EvalError(f"cannot read {path}: {error}") from None
+    with reading_files():
+        fields = json_in(read_text(path), path) if path.exists() else None
     if not isinstance(fields, dict) or not {"format", "run_id", "suite"} <= fields.keys():
         return None  # Another harness's.
     return _stored(str(path), fields, Manifest, "format", manifest.FORMAT)

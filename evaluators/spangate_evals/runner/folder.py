@@ -24,7 +24,6 @@ from spangate_evals.results.trials import Trial
 OUTPUTS = "outputs.jsonl"
 FORMAT = 1
 _LOCK = ".lock"
-_Row = TypeVar("_Row")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +38,9 @@ class Attempt:
     is_metered: bool = False
     """The variant had been seen to call a model, so an attempt with no call was free."""
     outcome: Outcome
+
+
+_Row = TypeVar("_Row", Trial, Attempt)
 
 
 def new_id() -> str:
@@ -92,9 +94,16 @@ class Folder:
             file.write(line)
 
     def _rows(self, name: str, kind: type[_Row], key: str, version: int) -> Iterator[_Row]:
-        if (path := self.path / name).exists():
-            with path.open("rb") as file:
-                yield from (row for _, row in stored_rows(path, file, kind, key, version))
+        if not (path := self.path / name).exists():
+            return
+        manifest = self.manifest
+        with path.open("rb") as file:
+            for line, row in stored_rows(path, file, kind, key, version):
+                if manifest and not (row.variant in manifest.variants and row.task in manifest.cases):
+                    raise EvalError(
+                        f"{path}, line {line}: this is of another run than {MANIFEST}; choose another folder"
+                    )
+                yield row
 
 
 @contextmanager

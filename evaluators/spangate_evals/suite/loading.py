@@ -58,11 +58,12 @@ def _from_python(source: str, name: str) -> Suite:
 def _from_yaml(file: YamlFile) -> Suite:
     if not isinstance(file.data, dict):
         raise EvalError(f"{file.where(())}: a suite is a mapping with `variants` and `cases`")
-    # A key that starts with x- only holds anchors.
-    fields = {key: value for key, value in file.data.items() if not str(key).startswith("x-")}
+    fields = file.settings
     cases = list(_cases(file, fields["cases"])) if isinstance(fields.get("cases"), list | str) else []
     if cases:
         fields["cases"] = [case for case, _ in cases]
+    elif isinstance(fields.get("cases"), list | str):
+        raise EvalError(f"{file.where(('cases',))}: there is no case, here or in a file that this names")
 
     def where(place: Place) -> str:
         if cases and len(place) > 1 and place[0] == "cases":
