@@ -47,7 +47,7 @@ from spangate_evals.quality.licensing import calibrate_stored
 from spangate_evals.quality.outcomes import outcomes_of
 from spangate_evals.quality.papers import keep, status_of
 from spangate_evals.quality.progress import progress_of
-from spangate_evals.quality.queues import answer, next_item
+from spangate_evals.quality.queues import answer, bounded, draw_next, next_item
 from spangate_evals.quality.simulated import simulate_labels
 from tests.support import grafana, local, otlp
 from tests.support.processes import eventually
@@ -188,9 +188,8 @@ def test_the_random_queue_serves_each_run_once_and_shares_some_between_raters(li
 def test_the_counts_do_not_tell_a_second_rater_whether_the_first_agreed(live):
     live.judged(10, True)
     live.imported(live.judged(10, False, ago=200 * HOUR), False, labelled_at="5 January")
-    simulated = replace(live.quality, is_demo=True)
-    simulate_labels(simulated, live.name, lambda item: True, 10)
-    live.quality, items = simulated, [draw.item for draw in simulated.store.draws(live.name)]
+    items = draw_next(live.quality, bounded(QueueQuery(name=live.name, rater="ann")), 10)
+    live.imported(items, True, labelled_at="2020-01-01")
     live.answer(items[0], False, "bo")
     assert progress_of(live.quality, QueueQuery(name=live.name, rater="bo")).raters_kappa is None
     live.imported(items[1:], False, rater="bo", labelled_at="2100-01-01")

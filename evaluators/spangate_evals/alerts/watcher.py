@@ -39,6 +39,9 @@ class _Term:
         self.unrecorded: dict[str, Finding | None] = {}
 
 
+_Job = Callable[[_Term], float | None]
+
+
 class Watcher(Background):
     """`pages` is the address that links start with, unless the settings name another."""
 
@@ -61,10 +64,10 @@ class Watcher(Background):
         self._couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
 
     def _jobs(self) -> list[Callable[[], None]]:
-        jobs = [self._watch_cache, self._check_rules, *(partial(_deliver, courier) for courier in self._couriers)]
+        jobs: list[_Job] = [self._watch_cache, self._check_rules, *(partial(_deliver, one) for one in self._couriers)]
         return [partial(self._repeat, partial(self._turn, job)) for job in jobs]
 
-    def _turn(self, job: Callable[[_Term], float | None]) -> float:
+    def _turn(self, job: _Job) -> float:
         with self._starting:
             is_leader = self._feed.is_leader
             term = self._term = (self._term or _Term(self._feed, self._settings, self._prices)) if is_leader else None

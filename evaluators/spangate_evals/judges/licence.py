@@ -93,7 +93,7 @@ def read_licence(path: Path) -> Licence | None:
 
 def current_of(licence: Licence | None) -> Current | None:
     """Which stored replies are still those of the licensed model."""
-    return licence and Current(licence.resolved_model, licence.issued_at.timestamp())
+    return Current(licence.resolved_model, licence.issued_at.timestamp()) if licence else None
 
 
 def labels_now(licence: Licence | None, path: Path) -> str | None:
