@@ -197,7 +197,7 @@ def test_yaml_and_python_define_the_same_judge(write):
         ("model: m", "needs `criteria`"),
         ("rubric: safety", "`model` is missing"),
         ("model: m\nrubric: safety\ninstruction: x", "line 3: there is no setting 'instruction'"),
-        ("model: m\nrubric: safety\nname: ../x", "line 3: name"),
+        ("model: m\nrubric: safety\nname: ../x", "line 3: '../x' cannot be a name"),
         ("model: m\nrubric: safety\nsystem: x", "`instructions`"),
         ("model: m\ncriteria:\n  a: {question: q, levels: {1: x, 5: y}}", "line 3: `levels` must describe each"),
         ("model: m\ncriteria:\n  a: {question: q, levels: [x, y], pass_at: 1}", "not the lowest"),
