@@ -2,13 +2,22 @@
 
 import json
 import time
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import spangate
+from spangate_collector.app import Collector
+from spangate_collector.config import Config
+from spangate_collector.store.location import Server
+from spangate_collector.upkeep import roster
+from spangate_evals.alerts import AlertSettings, Watcher
+from spangate_evals.alerts.cache import watch
 from tests.support import otlp, traffic
+from tests.support.cache_watch import alerts_of
 from tests.support.caches import Caches
-from tests.support.processes import Server, eventually
+from tests.support.local import client_of, post
+from tests.support.processes import eventually
 from tests.support.providers import claude, gpt
 
 POLICY = traffic.text("policy", 8000)
@@ -106,21 +115,29 @@ def test_imported_history_and_offline_runs_wake_nobody(collector, service):
     assert collector.client.alerts(service=service).alerts == []
 
 
-def test_two_collectors_fire_one_alert_that_the_survivor_resolves_and_erasure_takes_its_diff(database_url):
+def test_two_collectors_fire_one_alert_that_the_survivor_resolves_and_erasure_takes_its_diff(database_url, monkeypatch):
+    monkeypatch.setattr(roster, "BEAT_SECONDS", 0.3)
+    monkeypatch.setattr(watch, "SETTLE_SECONDS", 0)
     parent = otlp.span("plan", start=time.time_ns() - 60 * otlp.SECOND, seconds=50)
     calls = foreign_calls(parent, 24, lambda number: with_a_clock(min(number, 11)))
     for call in calls[12:]:
         values = {one.key: one.value for one in call.attributes}
         values["gen_ai.usage.cache_read.input_tokens"].int_value = 12_000
         values["gen_ai.usage.cache_creation.input_tokens"].int_value = 0
-    with Server(database_url) as leader, Server(database_url) as other:
-        otlp.send(leader.url, "shop", parent, *calls[:6])
-        otlp.send(other.url, "shop", *calls[6:12])
-        (alert,) = eventually(lambda: other.client.alerts().alerts)
-        leader.process.terminate()
-        leader.process.wait()
-        otlp.send(other.url, "shop", *calls[12:])
-        eventually(lambda: other.client.alerts(state="resolved").alerts)
-        assert [(one.id, "Now: " in one.diff) for one in other.client.alerts().alerts] == [(alert.id, True)]
-        other.client.erase(trace_id=alert.trace_id)
-        assert "Now: " not in other.client.alerts().model_dump_json()
+
+    @contextmanager
+    def started():
+        with Collector(Server(database_url), Config()) as one, Watcher(one.feed, AlertSettings(), one.prices, ""):
+            yield one
+
+    with ExitStack() as others:
+        with started() as leader:
+            other = others.enter_context(started())
+            post(leader, parent, *calls[:6])
+            post(other, *calls[6:12])
+            (alert,) = eventually(lambda: alerts_of(other))
+        post(other, *calls[12:])
+        eventually(lambda: alerts_of(other, state="resolved"))
+        assert [(one.id, "Now: " in one.diff) for one in alerts_of(other)] == [(alert.id, True)]
+        client_of(other).post("/api/erase", json={"trace_id": alert.trace_id})
+        assert ["Now: " in one.model_dump_json() for one in alerts_of(other)] == [False]

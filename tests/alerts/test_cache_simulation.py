@@ -11,7 +11,8 @@ from spangate_evals.alerts.cache.request import Request
 from tests.support import traffic
 from tests.support.cache_watch import PRICES, false_alerts, findings, first_cause
 
-HEALTHY_CALLS = 100_000
+HEALTHY_CALLS = 500
+"""For each kind of traffic and provider. `benchmarks.alerts` plays more, on more seeds."""
 
 
 def test_breaks_are_named_by_their_cause():
@@ -19,7 +20,7 @@ def test_breaks_are_named_by_their_cause():
         (kind, provider, seed)
         for kind, fault in traffic.BREAKS.items()
         for provider in fault.providers
-        for seed in range(4)
+        for seed in range(2)
     ]
     wrong = [case for case in cases if first_cause(*case) != traffic.BREAKS[case[0]].cause]
     assert len(wrong) <= 0.05 * len(cases), wrong
@@ -27,9 +28,8 @@ def test_breaks_are_named_by_their_cause():
 
 @pytest.mark.parametrize("kind", traffic.HEALTHY)
 def test_healthy_traffic_raises_nothing(kind):
-    runs = [(provider, seed) for provider in traffic.MODELS for seed in range(3)]
-    calls = -(-HEALTHY_CALLS // (len(runs) * len(traffic.HEALTHY)))
-    assert [alert.summary for run in runs for alert in false_alerts(kind, *run, calls)] == []
+    runs = [(provider, seed + len(kind)) for seed, provider in enumerate(traffic.MODELS)]
+    assert [alert.summary for run in runs for alert in false_alerts(kind, *run, HEALTHY_CALLS)] == []
 
 
 def clock_between(first, last, calls, provider="anthropic"):

@@ -8,12 +8,18 @@ import pytest
 
 from spangate.models import Alert
 from spangate_cli.settings import Settings
-from spangate_collector.config import load_config
+from spangate_collector.app import Collector
+from spangate_collector.config import Config, load_config
 from spangate_collector.errors import CannotStart
+from spangate_collector.store.location import Folder
+from spangate_evals.alerts import Watcher, watcher
+from spangate_evals.alerts.settings import CacheSettings
 from spangate_evals.alerts.webhooks import message
 from tests.support import otlp
+from tests.support.cache_watch import alerts_of
+from tests.support.local import post, post_request
 from tests.support.otlp import SECOND, call, span
-from tests.support.processes import Server, eventually
+from tests.support.processes import eventually
 from tests.support.sink import Sink
 
 RULES = """
@@ -41,12 +47,26 @@ def calls(count, attributes=None, seconds=1):
     return [call(attributes, start=time.time_ns() - 30 * SECOND, seconds=seconds) for _ in range(count)]
 
 
-def serving(folder, settings, **environment):
-    (folder / "config.yaml").write_text(settings)
-    return Server(folder / "store", "--config", folder / "config.yaml", **environment)
+@pytest.fixture(scope="module")
+def here(tmp_path_factory):
+    with Collector(Folder(tmp_path_factory.mktemp("rules")), Config()) as collector:
+        yield collector
 
 
-def test_each_rule_fires_for_its_own_service_and_noise_fires_none(tmp_path):
+@pytest.fixture
+def watching(here, tmp_path, monkeypatch):
+    """A new watcher knows only what the store does, as after a restart."""
+    monkeypatch.setattr(watcher, "TICK_SECONDS", 0.1)
+
+    def watching(settings):
+        (tmp_path / "config.yaml").write_text(settings)
+        alerts = load_config(tmp_path / "config.yaml", Settings).alerts
+        return Watcher(here.feed, alerts.model_copy(update={"cache": CacheSettings(enabled=False)}), here.prices, "")
+
+    return watching
+
+
+def test_each_rule_fires_for_its_own_service_and_noise_fires_none(here, watching):
     alias = {"gen_ai.request.model": "gpt-5"}
     traffic = {
         "truncation_rate": [*calls(10, {STOP: ["length"]}), *calls(20)],
@@ -63,45 +83,45 @@ def test_each_rule_fires_for_its_own_service_and_noise_fires_none(tmp_path):
             *calls(1, {"gen_ai.usage.output_tokens": 120_000}),
         ],
     }
-    with serving(tmp_path, RULES) as server:
-        for service, spans in reversed(traffic.items()):
-            otlp.send(server.url, service, *spans)
+    for service, spans in reversed(traffic.items()):
+        post_request(here, otlp.request(service, *spans))
+    with watching(RULES):
         expected = {(kind, kind) for kind in traffic if kind != "noise"} | {("service_silent", "quiet")}
-        eventually(lambda: len(server.client.alerts().alerts) >= len(expected))
-        alerts = {alert.kind: alert for alert in server.client.alerts().alerts}
-        assert {(alert.kind, alert.service) for alert in server.client.alerts().alerts} == expected
+        found = eventually(lambda: len(found := alerts_of(here, state="firing")) >= len(expected) and found)
+        alerts = {alert.kind: alert for alert in found}
+        assert {(alert.kind, alert.service) for alert in found} == expected
         assert alerts["truncation_rate"].summary.startswith("10 of 30 model calls were truncated in the last 15 min")
         assert alerts["p95_latency"].value == 20
         assert alerts["forbidden_tool"].trace_id == traffic["forbidden_tool"][0].trace_id.hex()
         assert alerts["model_alias"].summary == "gpt-5 is now served by gpt-5-mini. Before, it was gpt-5-2025-08-07."
 
-        otlp.send(server.url, "truncation_rate", *calls(200))
-        eventually(lambda: server.client.alerts(state="resolved", kind="truncation_rate").alerts)
-    with serving(tmp_path, "alerts: {rules: [{kind: unpriced_model}]}") as server:
-        eventually(lambda: len(server.client.alerts(state="firing").alerts) == 1)
-        assert server.client.alerts(state="firing").alerts[0].id == alerts["unpriced_model"].id
+        post_request(here, otlp.request("truncation_rate", *calls(200)))
+        eventually(lambda: alerts_of(here, state="resolved", kind="truncation_rate"))
+    with watching("alerts: {rules: [{kind: unpriced_model}]}"):
+        eventually(lambda: len(alerts_of(here, state="firing")) == 1)
+        assert alerts_of(here, state="firing")[0].id == alerts["unpriced_model"].id
 
 
-def test_a_delivery_is_retried_through_a_restart_in_order_and_holds_no_prompt(tmp_path):
+def test_a_delivery_is_retried_through_a_restart_in_order_and_holds_no_prompt(here, watching):
     with Sink() as plain, Sink() as slack:
         plain.answer_with(500)
         settings = f"""
             alerts:
               link: https://spangate.example/ops/
               webhooks: [{plain.url}/secret-path, {{url: "{slack.url}", format: slack}}]
-              rules: [{{kind: forbidden_tool, tools: [refund], window: 3s}}]
+              rules: [{{kind: forbidden_tool, tools: [refund], window: 2s}}]
         """
         asks = [{"role": "assistant", "parts": [{"type": "tool_call", "name": "refund", "arguments": "PRIVATE"}]}]
-        with serving(tmp_path, settings) as server:
-            otlp.send(server.url, "shop", call({"gen_ai.output.messages": json.dumps(asks)}, ask="PRIVATE"))
+        with watching(settings):
+            post(here, call({"gen_ai.output.messages": json.dumps(asks)}, ask="PRIVATE"))
             eventually(lambda: len(slack.accepted) == 2 and len(plain.refused) >= 2)
-            eventually(lambda: len(server.client.alerts().alerts[0].undelivered) == 2)
-            (alert,) = server.client.alerts().alerts
+            eventually(lambda: len(alerts_of(here, service="shop")[0].undelivered) == 2)
+            (alert,) = alerts_of(here, service="shop")
             assert alert.undelivered[0].error == "127.0.0.1 answered 500"
             assert "secret-path" not in alert.model_dump_json()
         plain.answer_with(200)
-        with serving(tmp_path, settings) as server:
-            eventually(lambda: not server.client.alerts().alerts[0].undelivered)
+        with watching(settings):
+            eventually(lambda: not alerts_of(here, service="shop")[0].undelivered)
     link = f"https://spangate.example/ops/alerts/{alert.id}"
     told = [json.loads(request.body) for request in plain.accepted]
     assert [(one["state"], one["kind"], one["link"]) for one in told] == [

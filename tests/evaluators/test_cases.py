@@ -7,8 +7,10 @@ import sys
 
 import openai
 import pytest
+from click.testing import CliRunner
 
 import spangate
+from spangate_cli import main
 from spangate_evals import Case, EvalError, Selection, load_suite, run_suite
 from spangate_evals.calling import ModelSettings
 from spangate_evals.cases.files import add_cases
@@ -95,9 +97,9 @@ def test_a_trace_becomes_a_case_that_runs(stored, write):
     find("agent:answer")("When: did\nit come? \x1b", "007")
     (trace,) = stored.traces()
     arguments = ("case", trace.trace_id, "--url", stored.api.url, "--out", "cases.yaml", "--tag", "new")
-    assert spangate_command(*arguments).returncode == 0
-    again = spangate_command(*arguments)
-    assert (again.returncode, "already has" in again.stderr) == (2, True)
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    again = CliRunner().invoke(main, arguments)
+    assert (again.exit_code, "already has" in again.stderr) == (2, True)
     suite = load_suite(write("suite.yaml", SUITE))
     case = suite.cases[1]
     assert (case.input, case.origin) == ({"question": "When: did\nit come? \x1b", "order": "007"}, trace.trace_id)
@@ -128,8 +130,9 @@ def test_mining_finds_bad_runs_once_and_never_takes_their_answers_as_right(store
     stored.init(capture_content=False)
     with contextlib.suppress(ZeroDivisionError):
         answer("private crash")
+    assert spangate.flush(30)
     with pytest.raises(EvalError, match=r"no recorded input \(content: off\)"):
-        case_of(stored.traces()[-1])
+        case_of(stored.api.trace(stored.api.traces(service=stored.service, limit=1).traces[0].trace_id))
     mined = mine(stored.api, service=stored.service, known=["known crash"])
     assert [(case["input"], case["tags"][1:], "expect" in case) for case in mined.cases] == [
         (turns[1:], ["truncated"], False),
@@ -138,7 +141,7 @@ def test_mining_finds_bad_runs_once_and_never_takes_their_answers_as_right(store
         ("crash", ["failed"], False),
     ]
     assert (mined.examined, mined.repeats, mined.without_input) == (8, 2, 1)
-    printed = spangate_command("mine", "--service", stored.service, "--url", stored.api.url, "--limit", 1, "--json")
+    printed = CliRunner().invoke(main, f"mine --service {stored.service} --url {stored.api.url} --limit 1 --json")
     assert json.loads(printed.stdout)["cases"] == mined.cases[:1]
 
 

@@ -13,6 +13,7 @@ judges:
     sample: 100%
   - {max_seconds: 5, name: quick, where: {service: other}}
 signals: true
+alerts: {rules: [{kind: service_silent, service: absent, window: 1s}]}
 """
 SCRIPT = "<script>alert(1)</script>"
 
@@ -36,6 +37,7 @@ def test_a_run_is_judged_and_shown(tmp_path):
             assert client.judge("quick").left_out == {"filtered": 1}
             assert (client.usage().totals.model_calls, len(model.requests)) == (0, 1)
             assert eventually(lambda: client.trace(verdict.trace_id).spans[0].scores)[0].name == "repeated_question"
+            assert eventually(lambda: client.alerts().alerts)[0].service == "absent"
 
             pages = ("judges", "judges/helpful?show=fail", "judges/quick", f"traces/{verdict.trace_id}", "judges/x")
             listing, helpful, quick, trace, absent = (http.get(f"{server.url}/{path}") for path in pages)

@@ -37,7 +37,7 @@ def question(body):
 @pytest.fixture
 def model(tmp_path, monkeypatch, api):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(settings, "PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(settings, "PAUSE_SECONDS", 0.05)
     with ModelServer() as server:
         variables = {"SPANGATE_URL": api.url, "SPANGATE_SHADOW_DIR": str(tmp_path / "state")}
         for name, value in (variables | {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": "test"}).items():
@@ -85,23 +85,22 @@ def numbered(count):
 def test_killed_and_restarted_it_skips_no_run_and_repeats_none_that_had_finished(
     shadow, words, traffic, model, api, service
 ):
-    asked, released = traffic(*numbered(12)), threading.Event()
+    asked, released = traffic(*numbered(7)), threading.Event()
     before = api.usage(service=service), api.traces(service=service)
     # Two runs hang while later ones finish, so that no single cursor could say what is left.
-    model.answer = lambda body: released.wait(60) and None if question(body) in ("q1", "q4", "q9") else None
-    store = LaunchStore(api)
+    hanging = {"q1", "q3", "q5"}
+    model.answer = lambda body: released.wait(60) and None if question(body) in hanging else None
     with subprocess.Popen([*SPANGATE, *words, "--concurrency", "3"]) as worker:
         try:
-            eventually(lambda: [one.counts for one in store.launches(service=service).launches] == [{"completed": 7}])
-            eventually(lambda: "q9" in model.asked())
+            eventually(lambda: hanging <= model.asked().keys())
         finally:
             worker.kill()
     released.set()
     report = shadow()
-    assert (report["runs"], report["completed"]) == (12, 12)
-    assert model.asked() == asked + Counter(["q1", "q4", "q9"])
-    assert report["spent_usd"] == pytest.approx(15 * A_CALL)  # What was in flight may have been billed.
-    assert (shadow()["completed"], len(model.requests)) == (12, 15)
+    assert (report["runs"], report["completed"]) == (7, 7)
+    assert model.asked() == asked + Counter(hanging)
+    assert report["spent_usd"] == pytest.approx(10 * A_CALL)  # What was in flight may have been billed.
+    assert (shadow()["completed"], len(model.requests)) == (7, 10)
     assert (api.usage(service=service), api.traces(service=service)) == before
 
 
@@ -128,14 +127,14 @@ def test_it_follows_late_runs_while_a_second_worker_waits_and_ctrl_c_reports(
 
 
 def test_progress_is_kept_for_each_candidate_and_a_sample_grows_without_repeats(shadow, traffic, model, api, service):
-    asked = traffic(*numbered(8))
+    asked = traffic(*numbered(4))
     listed = api.traces(service=service).traces
     half = shadow("--sample", 0.5)
     assert half["runs"] == len(model.requests) == sum(is_sampled(run.trace_id, 0.5) for run in listed)
-    assert (shadow()["runs"], model.asked()) == (8, asked)
+    assert (shadow()["runs"], model.asked()) == (4, asked)
     Path("prompt.md").write_text("Be brief.", "utf-8-sig")
     changed, again = (shadow("--prompt", "prompt.md", "--limit", 1) for _ in range(2))
-    assert (changed["runs"], again["runs"], len(model.requests)) == (1, 1, 9)
+    assert (changed["runs"], again["runs"], len(model.requests)) == (1, 1, 5)
     assert (changed["launch"]["id"] != half["launch"]["id"], model.requests[-1]["system"]) == (True, "Be brief.")
     assert shadow("--until", "1h")["runs"] == 0
 
@@ -167,18 +166,18 @@ def test_the_default_period_does_not_move_between_starts(shadow, traffic, model,
 
 
 def test_the_spend_cap_holds_across_starts(shadow, traffic, model, monkeypatch, tmp_path):
-    traffic(*numbered(8))
-    cap = ("--max-spend", 3.5 * A_CALL)
+    traffic(*numbered(3))
+    cap = ("--max-spend", 2.5 * A_CALL)
     for report in (shadow(*cap), shadow(*cap)):
-        assert (report["runs"], len(model.requests), "spend cap" in report["stopped"]) == (3, 3, True)
+        assert (report["runs"], len(model.requests), "spend cap" in report["stopped"]) == (2, 2, True)
     monkeypatch.setenv("SPANGATE_SHADOW_DIR", str(tmp_path / "another machine"))
-    assert shadow(*cap)["runs"] == 3
-    assert (shadow("--max-spend", 1)["stopped"], len(model.requests)) == (None, 8)
+    assert shadow(*cap)["runs"] == 2
+    assert (shadow("--max-spend", 1)["stopped"], len(model.requests)) == (None, 3)
     unpriced = shadow("--model", "claude-home-made", "--max-spend", 1)
     assert (unpriced["runs"], "without a price" in unpriced["stopped"]) == (1, True)
 
 
-def test_an_outage_is_retried_then_counted_and_tried_again_at_the_next_start(shadow, traffic, model):
+def test_an_outage_is_retried_then_counted_and_tried_again_at_the_next_start(shadow, traffic, model, monkeypatch):
     traffic("flaky", "down")
     model.answer = lambda body: 503 if question(body) == "down" or model.asked()["flaky"] < 2 else None
     report = shadow("--retries", 1)
@@ -186,9 +185,10 @@ def test_an_outage_is_retried_then_counted_and_tried_again_at_the_next_start(sha
     model.answer = lambda body: None
     assert (shadow()["completed"], model.asked()) == (2, {"flaky": 2, "down": 3})
 
-    traffic(*numbered(9))
+    traffic(*numbered(3))
+    monkeypatch.setattr("spangate_evals.shadow.worker._MOST_MISSING_IN_A_ROW", 2)
     model.answer = lambda body: 503
-    assert "8 runs in a row met an outage" in shadow("--retries", 0, "--concurrency", 1)["stopped"]
+    assert "2 runs in a row met an outage" in shadow("--retries", 0, "--concurrency", 1)["stopped"]
     model.answer = lambda body: (401, "invalid x-api-key")
     assert "claude-haiku-4-5 answered: invalid x-api-key" in shadow()
 

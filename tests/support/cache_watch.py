@@ -2,6 +2,7 @@
 
 import itertools
 
+from spangate.models import AlertQuery
 from spangate.prices import PriceTable
 from spangate_evals.alerts.cache import CacheWatch
 from tests.support import traffic
@@ -31,3 +32,7 @@ def false_alerts(kind, provider, seed, calls):
     change, shape = traffic.HEALTHY[kind]
     played = traffic.as_calls(traffic.turns(provider, change, calls, seed, shape), seed, lost=0.1, sessions=seed % 2)
     return [finding for finding in findings(played) if finding]
+
+
+def alerts_of(collector, **query):
+    return collector.queries.alerts(AlertQuery(**query)).alerts
