@@ -47,9 +47,9 @@ def calls(count, attributes=None, seconds=1):
     return [call(attributes, start=time.time_ns() - 30 * SECOND, seconds=seconds) for _ in range(count)]
 
 
-@pytest.fixture(scope="module")
-def here(tmp_path_factory):
-    with Collector(Folder(tmp_path_factory.mktemp("rules")), Config()) as collector:
+@pytest.fixture
+def here(tmp_path):
+    with Collector(Folder(tmp_path / "store"), Config()) as collector:
         yield collector
 
 
@@ -109,19 +109,19 @@ def test_a_delivery_is_retried_through_a_restart_in_order_and_holds_no_prompt(he
             alerts:
               link: https://spangate.example/ops/
               webhooks: [{plain.url}/secret-path, {{url: "{slack.url}", format: slack}}]
-              rules: [{{kind: forbidden_tool, tools: [refund], window: 2s}}]
+              rules: [{{kind: forbidden_tool, tools: [refund], window: 3s}}]
         """
         asks = [{"role": "assistant", "parts": [{"type": "tool_call", "name": "refund", "arguments": "PRIVATE"}]}]
         with watching(settings):
             post(here, call({"gen_ai.output.messages": json.dumps(asks)}, ask="PRIVATE"))
             eventually(lambda: len(slack.accepted) == 2 and len(plain.refused) >= 2)
-            eventually(lambda: len(alerts_of(here, service="shop")[0].undelivered) == 2)
-            (alert,) = alerts_of(here, service="shop")
+            eventually(lambda: len(alerts_of(here)[0].undelivered) == 2)
+            (alert,) = alerts_of(here)
             assert alert.undelivered[0].error == "127.0.0.1 answered 500"
             assert "secret-path" not in alert.model_dump_json()
         plain.answer_with(200)
         with watching(settings):
-            eventually(lambda: not alerts_of(here, service="shop")[0].undelivered)
+            eventually(lambda: not alerts_of(here)[0].undelivered)
     link = f"https://spangate.example/ops/alerts/{alert.id}"
     told = [json.loads(request.body) for request in plain.accepted]
     assert [(one["state"], one["kind"], one["link"]) for one in told] == [
