@@ -17,7 +17,7 @@ from benchmarks.workloads import BATCH_SPANS, batches
 from tests.support.otlp import export_over_grpc
 from tests.support.processes import SPANGATE, Server
 
-BATCHES, MLFLOW_BATCHES = 800, 40
+BATCHES, MLFLOW_BATCHES = 400, 30
 
 
 class Measured(NamedTuple):

@@ -1,7 +1,8 @@
 """The CPU that tracing adds to a call, beside the peers': `python -m benchmarks.sdk_overhead [ROUNDS]`.
 
 Real clients over a mock transport, with content on, and spangate's redaction and stamps. The tools take turns
-in every round, and each figure is the median of the differences from an untraced twin of the same process.
+in every round. The calling thread's figure is the median difference from an untraced twin of the same process, and
+the process's adds what its other threads used.
 """
 
 import itertools
@@ -88,10 +89,9 @@ def reply(package, is_stream):
     ]
 
 
-def job_of(package, shape, *, is_async=False, is_paced=False, number=0):
+def job_of(package, shape, *, is_async=False, is_paced=False):
     job = {"package": package, "is_async": is_async, "is_stream": shape == "stream", "is_paced": is_paced}
     return job | {
-        "round": number,
         "requests": list(requests(package, shape)),
         "reply": reply(package, job["is_stream"]),
     }
@@ -138,14 +138,14 @@ def beside_best(figures):
 
 def cpu_row(probes, package, shape, is_async, rounds):
     times = {tool: [] for tool in probes}
-    for number in range(rounds + 1):
-        job = job_of(package, shape, is_async=is_async, number=number)
+    for _ in range(rounds + 1):
+        job = job_of(package, shape, is_async=is_async)
         for tool, probe in probes.items():
             times[tool].append(probe.added(job))
     row = [package, shape, "async" if is_async else "sync"]
-    for clock in (0, 1):
-        row += beside_best({tool: statistics.median(pair[clock] for pair in own[1:]) for tool, own in times.items()})
-    return row
+    thread = {tool: statistics.median(us for blocks, _ in own[1:] for us in blocks) for tool, own in times.items()}
+    whole = {tool: thread[tool] + statistics.median(rest for _, rest in own[1:]) for tool, own in times.items()}
+    return [*row, *beside_best(thread), *beside_best(whole)]
 
 
 def bytes_row(probes, package, is_paced, received):

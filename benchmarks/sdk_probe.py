@@ -1,18 +1,21 @@
 """One tracing tool, measured in its own environment for `benchmarks.sdk_overhead`: `sdk_probe.py TOOL URL`.
 
 It forks once the clients are loaded, and only the parent turns tracing on. Both then make the calls that each job on
-standard input describes, so that the two differ in nothing else.
+standard input describes, so that the two differ in nothing else. They take turns a few calls at a time, on one core,
+because a shared machine's speed changes by more than tracing adds.
 """
 
 import asyncio
 import gc
 import importlib
+import json
 import multiprocessing
 import os
 import pickle
 import sys
 import time
 
+BLOCKS = 10
 INSTRUMENTORS = {
     "OpenTelemetry GenAI": "opentelemetry.instrumentation.genai",
     "OpenLLMetry": "opentelemetry.instrumentation",
@@ -52,26 +55,27 @@ class Caller:
     def __init__(self, flush=lambda: None, options=None):
         self.flush, self.options, self.clients, self.loop = flush, options or {}, {}, asyncio.new_event_loop()
 
-    def measure(self, job):
-        """Microseconds of CPU a call: on the calling thread, and in the whole process."""
+    def begin(self, job):
         key = job["package"], job["is_async"], job["is_stream"]
-        create = self.clients[key] = self.clients.get(key) or self.creator(job)
+        self.job, self.create = job, self.clients.get(key) or self.clients.setdefault(key, self.creator(job))
+        gc.collect()
+
+    def call(self, block):
+        """The calling thread's seconds of CPU for these of the job's requests."""
+        job = self.job
 
         async def call_all():
-            for request in job["requests"]:
-                reply = create(**request)
+            for request in job["requests"][block]:
+                reply = self.create(**request)
                 reply = await reply if job["is_async"] else reply
                 if job["is_stream"]:
                     assert [chunk async for chunk in reply] if job["is_async"] else list(reply)
                 if job["is_paced"]:
                     self.flush()
 
-        gc.collect()
-        thread, process = time.thread_time(), time.process_time()
+        started = time.thread_time()
         self.loop.run_until_complete(call_all())
-        thread = time.thread_time() - thread
-        self.flush()
-        return [seconds / len(job["requests"]) * 1e6 for seconds in (thread, time.process_time() - process)]
+        return time.thread_time() - started
 
     def creator(self, job):
         import httpx2
@@ -95,13 +99,35 @@ class Caller:
 
 def serve_bare(pipe):
     caller = Caller()
-    while job := pipe.recv():
-        pipe.send(caller.measure(job))
+    while order := pipe.recv():
+        pipe.send(caller.call(order) if isinstance(order, slice) else caller.begin(order))
+
+
+def added(job, traced, bare):
+    """Microseconds of CPU a call: on the calling thread for each block of calls, and on every other thread."""
+
+    def ask_bare(order):
+        bare.send(order)
+        return bare.recv()
+
+    ask_bare(job)
+    traced.begin(job)
+    count = len(job["requests"])
+    size, process, thread, blocks = count // BLOCKS, time.process_time(), time.thread_time(), []
+    for number in range(BLOCKS):
+        block = slice(number * size, (number + 1) * size)
+        seconds = traced.call(block) - ask_bare(block) if number % 2 else -ask_bare(block) + traced.call(block)
+        blocks.append(seconds / size * 1e6)
+    thread = time.thread_time() - thread
+    traced.flush()
+    return blocks, (time.process_time() - process - thread) / count * 1e6
 
 
 def main(tool, url):
     for module in ("anthropic.resources.messages", "openai.resources.chat"):
         importlib.import_module(module)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     ours, theirs = multiprocessing.Pipe()
     gc.freeze()
     if not os.fork():
@@ -116,10 +142,7 @@ def main(tool, url):
         print(answer, flush=True)
         if not (job := pickle.load(sys.stdin.buffer)):
             return ours.send(None)
-        times = {}
-        for side in sorted(("bare", "traced"), reverse=job["round"] % 2):
-            times[side] = ours.send(job) or ours.recv() if side == "bare" else caller.measure(job)
-        answer = [traced - bare for traced, bare in zip(times["traced"], times["bare"], strict=True)]
+        answer = json.dumps(added(job, caller, ours))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import random
 import string
 import time
 
+import numpy as np
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support import otlp
@@ -15,13 +16,16 @@ BATCH_SPANS = 512
 
 _draw = random.Random(0)
 _COMMON = "the of and to a in is that for it with as on be your order key token policy refund".split()  # noqa: SIM905
-_WORDS = _COMMON + ["".join(_draw.choices("etaoinshrdlucmfwyp", k=_draw.randint(3, 9))) for _ in range(5000)]
-_ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
+_RARE = ["".join(_draw.choices("etaoinshrdlucmfwyp", k=_draw.randint(3, 9))) for _ in range(5000)]
+_WORDS = np.array(_COMMON + _RARE, dtype=object)
+_ZIPF = np.cumsum(1 / np.arange(1, len(_WORDS) + 1))
+_uniform = np.random.default_rng(0).random
 
 
 def prose(characters):
     """Words with a natural language's frequencies, so that it compresses about as well."""
-    return " ".join(_draw.choices(_WORDS, cum_weights=_ZIPF, k=characters // 3))[:characters]
+    picks = _ZIPF.searchsorted(_uniform(characters // 3) * _ZIPF[-1])
+    return " ".join(_WORDS[picks].tolist())[:characters]
 
 
 _SYSTEM = json.dumps([{"type": "text", "content": prose(6000)}])
