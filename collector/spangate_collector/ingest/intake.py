@@ -50,10 +50,11 @@ class Intake:
                 self._hold(len(chunk))
                 size += len(chunk)
                 body.append(chunk)
-            loop = asyncio.get_running_loop()
-            accepted, written = await loop.run_in_executor(
-                self._large if size >= LARGE_BYTES else self._small, self._submit, signal, body, media_type, encoding
-            )
+            loop, threads = asyncio.get_running_loop(), self._large if size >= LARGE_BYTES else self._small
+            with self._writer.expecting():
+                accepted, written = await loop.run_in_executor(
+                    threads, self._submit, signal, body, media_type, encoding
+                )
         finally:
             self._hold(-size)
         try:

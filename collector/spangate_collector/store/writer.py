@@ -17,6 +17,7 @@ from spangate_collector.store.database import Database
 from spangate_collector.store.repeats import mark_repeated_results
 
 _MAX_REMEMBERED_CONTENTS = 500_000
+_LONGEST_WAIT_SECONDS = 0.25
 
 _logger = logging.getLogger("spangate_collector")
 
@@ -26,6 +27,7 @@ class Writer:
         self._database = database
         self._stored: set[ContentKey] = set()
         self._waiting: list[tuple[Rows, Future[None]]] = []
+        self._expected = 0
         self._changed = threading.Condition()
         self._committing = threading.Lock()
         self._clock = threading.Lock()
@@ -50,6 +52,18 @@ class Writer:
             self._waiting.append((rows, done))
             self._changed.notify()
         return done
+
+    @contextmanager
+    def expecting(self) -> Iterator[None]:
+        """Around the decoding of a request. A commit waits a moment for those that are nearly ready."""
+        with self._changed:
+            self._expected += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._expected -= 1
+                self._changed.notify()
 
     def now_us(self) -> int:
         """The store's time. It never repeats or goes back."""
@@ -93,6 +107,8 @@ class Writer:
     def _commit_next(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
+            # For most of them and not all, so that the decoders have work while this group is written.
+            self._changed.wait_for(lambda: self._expected < len(self._waiting) or self._closed, _LONGEST_WAIT_SECONDS)
             group, self._waiting = self._waiting, []
         try:
             with self._stamping() as stamp:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from spangate_collector.config import Retention
@@ -17,6 +18,8 @@ ROLLING_SECONDS = 5.0
 RETENTION_SECONDS = 600.0
 
 _RETRY_SECONDS = 2.0
+# A pass costs much the same for many spans as for few, so under load a job rests for so many times as long as it worked.
+_REST, _LONGEST_REST_SECONDS = 8, 3.0
 _STEP_US = 30_000_000
 
 _logger = logging.getLogger("spangate_collector")
@@ -73,8 +76,10 @@ class Worker:
             pause = min(seconds, _RETRY_SECONDS)
             try:
                 if self._roster.is_leader:
+                    started = time.monotonic()
                     job()
-                    pause, failing = seconds, False
+                    rest = min(_REST * (time.monotonic() - started), _LONGEST_REST_SECONDS)
+                    pause, failing = max(seconds, rest), False
             except Exception as error:
                 if not failing:
                     _logger.error("background work failed: %s", error, exc_info=not isinstance(error, Unavailable))
