@@ -103,7 +103,7 @@ def fetch(url):
 
 def milliseconds(work, *arguments, **options):
     times = []
-    for _ in range(7):
+    for _ in range(5):
         start = time.perf_counter()
         work(*arguments, **options)
         times.append(time.perf_counter() - start)
@@ -141,6 +141,7 @@ def measure(server, now, peer_ms):
             sums[f"{board}, {period}"] = (api, f"/dashboards/{board}?period={period}")
         sums[f"cost by user, {period}"] = (f"/api/metrics/calls?by=user&{since}",)
         sums[f"outcomes, {period}"] = (f"/api/outcomes?{since}",)
+        sums[f"dearest runs, {period}"] = (f"/api/traces?sort=cost&{since}",)
         sums[f"what changed, {period}"] = (f"/api/changes?{since}", f"/changes?period={period}")
     rows = [(name, *timed(*paths)) for name, paths in sums.items()]
     rows = [(name, api, f"{api / peer_ms:.2f}", *page) for name, api, *page in rows]

@@ -94,8 +94,9 @@ class Pipeline:
         self._report_idle_streams(0)
         with self._encoding:
             self._encode(closing=True)
-        if not self._unstarted:
-            self._sender.deliver(time.monotonic() + EXIT_SECONDS, persist=False)
+        is_late = not (self._unstarted or self._sender.deliver(time.monotonic() + EXIT_SECONDS, persist=False))
+        if is_late and self._sender.has_unsent:
+            warn_once("the collector was slow, so the last spans wait in the spool for the next start")
         self._sender.spool_outbox(last_chance=True)
 
     def retire(self) -> None:

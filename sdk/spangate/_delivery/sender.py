@@ -40,6 +40,10 @@ class Sender:
     def is_failing(self) -> bool:
         return self._failures > 0
 
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._outbox)
+
     def offer(self, batch: Batch, *, hold: bool) -> None:
         """Take a batch to send, or with `hold`, to spool."""
         with self._changed:
