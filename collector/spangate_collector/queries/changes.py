@@ -3,13 +3,14 @@
 from spangate.models import Change, ChangeQuery, Changes
 from spangate_collector.queries.diffs import Wanted, read_diffs
 from spangate_collector.queries.metrics import call_of, scope_of
+from spangate_collector.queries.stamps import STAMPS
 from spangate_collector.queries.values import from_ns, text
 from spangate_collector.store.database import Database
 
-_EXAMPLES = """
+_EXAMPLES = f"""
 SELECT toUnixTimestamp64Nano(start_time) AS start_ns, lower(hex(span_id)) AS id, lower(hex(trace_id)) AS trace, service,
-    arrayJoin([release, prompt_stamp, tools_stamp, served_model, index_stamp]) AS value
-FROM spans WHERE start_time IN (SELECT fromUnixTimestamp64Nano(arrayJoin({starts:Array(Int64)}), 'UTC'))
+    arrayJoin([{", ".join(STAMPS.values())}]) AS value
+FROM spans WHERE start_time IN (SELECT fromUnixTimestamp64Nano(arrayJoin({{starts:Array(Int64)}}), 'UTC'))
 LIMIT 1 BY start_ns, service, value
 """
 

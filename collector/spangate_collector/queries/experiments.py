@@ -18,8 +18,8 @@ from spangate.launches import (
     RunVerdict,
 )
 from spangate.models import Period
-from spangate_collector.queries.spans import STAMPS
-from spangate_collector.queries.values import from_ns, in_period, moment, texts, to_ns
+from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
+from spangate_collector.queries.values import from_ns, in_period, moment, to_ns
 from spangate_collector.store.database import Database
 
 MAX_EXPERIMENTS = 200
@@ -30,9 +30,6 @@ _ASSIGNED = "FROM spans ARRAY JOIN assignments AS entry WHERE source = 'producti
 _UNIT = """cityHash64(substring(splitByString('","', entry, 3)[3], 1, 17))"""
 _LAST_SECOND = 7_258_118_400  # In 2200.
 _SKIP = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
-_ALL_STAMPS = ", ".join(
-    f"groupUniqArrayIf(20)({column}, {column} != '') AS all_{name}" for name, column in STAMPS.items()
-)
 _AROUND = f"{{time}} >= {moment('first')} - INTERVAL 1 DAY AND trace_id IN (SELECT trace_id FROM chosen)"
 
 
@@ -86,7 +83,7 @@ def _runs(assigned: str) -> str:
             GROUP BY trace_id ORDER BY unit, min(start_time) DESC LIMIT {MAX_RUNS_A_UNIT} BY unit LIMIT {2 * MAX_RUNS}
         )
         SELECT trace_id, * EXCEPT trace_id FROM (
-            SELECT trace_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns, {_ALL_STAMPS},
+            SELECT trace_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns, {RUN_STAMPS},
                 groupUniqArrayArray(20)(arrayFilter(one -> startsWith(one, {{head:String}}), assignments)) AS entries,
                 max(parent_span_id = '' OR bitTest(flags, 9)) OR max(ingested_at) < now64(6) - 3600 AS is_finished,
                 -- A request that the provider turned away costs nothing.
@@ -135,7 +132,7 @@ def _run(row: dict[str, Any], designs: dict[bytes, tuple[int, Design]]) -> Assig
         "trace_id": row["trace_id"].hex(),
         "started_at": from_ns(row["start_ns"]),
         "assignments": assignments,
-        "stamps": {name: sorted(texts(values)) for name in STAMPS if (values := row[f"all_{name}"])},
+        "stamps": stamps_of(row),
         "scores": dict(score.values() for score in row["scores"]),
         "verdicts": [dict(zip(RunVerdict.model_fields, one.values(), strict=True)) for one in row["verdicts"]],
     }

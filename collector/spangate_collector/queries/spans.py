@@ -12,6 +12,7 @@ from spangate.prices import PICODOLLARS
 from spangate_collector.ingest.values import attributes_of
 from spangate_collector.queries.contents import content_of, read_contents
 from spangate_collector.queries.events import content_keys, events_of
+from spangate_collector.queries.stamps import STAMPS
 from spangate_collector.queries.summaries import IN_TRACES, add_previews, locate, read_summaries
 from spangate_collector.queries.usage import FIGURES
 from spangate_collector.queries.values import from_ns, is_id, moment, text, texts
@@ -27,13 +28,6 @@ _NUMBERS = (
     *("reasoning_tokens", "web_searches", "first_chunk_s", "result_bytes", "repeat"),
 )
 _REQUIRED_TEXTS = ("name", "kind", "service", "finish")
-STAMPS = {
-    "prompt": "prompt_stamp",
-    "tools": "tools_stamp",
-    "model": "served_model",
-    "index": "index_stamp",
-    "release": "release",
-}
 _COLUMNS = f"""
     toUnixTimestamp64Nano(start_time) AS start_ns, trace_id, span_id, parent_span_id, duration_ns, tags, stop_reasons,
     tool_calls, scope_name, billed_picodollars, {", ".join((*_TEXTS, *_NUMBERS, *_REQUIRED_TEXTS, *STAMPS.values()))}

@@ -6,7 +6,7 @@ from typing import Any
 from spangate import score_names
 from spangate.models import Period, StoredTrial, SuiteRun, SuiteRunDetail, SuiteRuns, VariantTally
 from spangate_collector.errors import TooLarge
-from spangate_collector.queries.spans import STAMPS
+from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
 from spangate_collector.queries.values import from_ns, in_period, moment, text, texts
 from spangate_collector.store.database import Database
 
@@ -32,14 +32,11 @@ _OF_TOP_SPAN = ", ".join(
     f"max(if(parent_span_id = '', JSONExtractString(attributes, '{key}'), '')) AS {name}"
     for name, key in _MARKS.items()
 )
-_ALL_STAMPS = ", ".join(
-    f"groupUniqArrayIf(20)({column}, {column} != '') AS all_{name}" for name, column in STAMPS.items()
-)
 _ATTEMPTS = f"""
 SELECT * FROM (
     SELECT trace_id, any({_RUN_ID}) AS run_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns,
         argMin((service, variant, tags, duration_ns, release), (parent_span_id != '', start_time)) AS top,
-        {_OF_TOP_SPAN}, {_ALL_STAMPS},
+        {_OF_TOP_SPAN}, {RUN_STAMPS},
         countIf(billed) AS calls, sum(ifNull(billed_picodollars, 0)) / 1e12 AS known_usd,
         sum(billed_cache_read_tokens) AS read, sum(billed_input_tokens) AS sent,
         max(billed AND cost_picodollars IS NULL AND (finish != 'error' OR first_chunk_s IS NOT NULL
@@ -138,5 +135,5 @@ def _trial(row: dict[str, Any]) -> StoredTrial:
         calls=row["calls"],
         cost_usd=None if row["is_unpriced"] else row["known_usd"],
         duration_s=duration_ns / 1e9,
-        stamps={name: values for name in STAMPS if (values := row[f"all_{name}"])},
+        stamps=stamps_of(row),
     )

@@ -8,6 +8,7 @@ import orjson
 
 from spangate.models import Facets, TracePage, TraceQuery
 from spangate.score_names import COST, SIGNALS
+from spangate_collector.queries.stamps import STAMPS
 from spangate_collector.queries.summaries import Summary, add_previews, locate, read_summaries
 from spangate_collector.queries.values import (
     END_OF_TIME_NS,
@@ -45,10 +46,7 @@ _FILTERS = {
     "user_id": "user_id = {user_id:String}",
     "variant": "variant = {variant:String}",
     "tag": "has(tags, {tag:String})",
-    "stamp": " OR ".join(
-        f"{stamp} = {{stamp:String}}"
-        for stamp in ("prompt_stamp", "tools_stamp", "served_model", "index_stamp", "release")
-    ),
+    "stamp": " OR ".join(f"{column} = {{stamp:String}}" for column in STAMPS.values()),
     "source": "source = {source:String}",
     "poor_score": f"""trace_id IN (
         SELECT trace_id FROM events WHERE time >= {moment("floor")} AND score_name != ''
