@@ -19,6 +19,7 @@ from spangate.launches import (
 )
 from spangate.models import Period
 from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
+from spangate_collector.queries.usage import LACKS_PRICE
 from spangate_collector.queries.values import from_ns, in_period, moment, to_ns
 from spangate_collector.store.database import Database
 
@@ -86,9 +87,7 @@ def _runs(assigned: str) -> str:
             SELECT trace_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns, {RUN_STAMPS},
                 groupUniqArrayArray(20)(arrayFilter(one -> startsWith(one, {{head:String}}), assignments)) AS entries,
                 max(parent_span_id = '' OR bitTest(flags, 9)) OR max(ingested_at) < now64(6) - 3600 AS is_finished,
-                -- A request that the provider turned away costs nothing.
-                if(max(billed AND cost_picodollars IS NULL AND (finish != 'error' OR first_chunk_s IS NOT NULL
-                    OR error_type = 'APITimeoutError')), NULL, sum(ifNull(billed_picodollars, 0)) / 1e12) AS cost_usd,
+                if(max({LACKS_PRICE}), NULL, sum(ifNull(billed_picodollars, 0)) / 1e12) AS cost_usd,
                 sumIfOrNull(duration_ns, billed AND result_id = '') / 1e9 AS model_s,
                 max(billed AND finish = 'truncated') AS truncated, max(billed AND finish = 'refused') AS refused,
                 argMin(finish, (parent_span_id != '', start_time)) = 'error' AS errored

@@ -7,6 +7,7 @@ from spangate import score_names
 from spangate.models import Period, StoredTrial, SuiteRun, SuiteRunDetail, SuiteRuns, VariantTally
 from spangate_collector.errors import TooLarge
 from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
+from spangate_collector.queries.usage import LACKS_PRICE
 from spangate_collector.queries.values import from_ns, in_period, moment, text, texts
 from spangate_collector.store.database import Database
 
@@ -39,8 +40,7 @@ SELECT * FROM (
         {_OF_TOP_SPAN}, {RUN_STAMPS},
         countIf(billed) AS calls, sum(ifNull(billed_picodollars, 0)) / 1e12 AS known_usd,
         sum(billed_cache_read_tokens) AS read, sum(billed_input_tokens) AS sent,
-        max(billed AND cost_picodollars IS NULL AND (finish != 'error' OR first_chunk_s IS NOT NULL
-            OR error_type = 'APITimeoutError')) AS is_unpriced
+        max({LACKS_PRICE}) AS is_unpriced
     FROM figures WHERE {_IN_RUNS} GROUP BY trace_id HAVING task != ''
 ) AS attempts
 LEFT JOIN (

@@ -17,6 +17,10 @@ TOTALS = f"""
 """
 FIGURES = with_fragments("$billing, $counts")
 """In a `WITH`, gives `spans FINAL` what `figures` has and `TOTALS` needs. It is planned faster than the view."""
+LACKS_PRICE = """billed AND cost_picodollars IS NULL AND (
+    finish != 'error' OR output_tokens IS NOT NULL OR first_chunk_s IS NOT NULL OR error_type = 'APITimeoutError'
+)"""
+"""Whether a call leaves its run's cost unknown. A request that the provider turned away costs nothing."""
 
 _SCOPE = "WITH {since:Int64} AS since_ns, {until:Int64} AS until_ns, {grain:String} AS wanted_grain"
 _FACTS = with_fragments(
