@@ -5,7 +5,7 @@ from typing import Any
 
 from spangate import score_names
 from spangate.models import FinishedRun, Suspicion
-from spangate_collector.queries.values import TRACES, moment, to_ns
+from spangate_collector.queries.values import END, IS_TOP, TOPLESS_US, TRACES, moment, to_ns
 from spangate_collector.store.database import Database
 
 Parameters = dict[str, Any]
@@ -13,13 +13,8 @@ Parameters = dict[str, Any]
 QUIET_SECONDS = 5.0
 IDS_A_QUERY = 1500
 
-END = "toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)"
-RANK = "(parent_span_id != '', start_time, -toInt64(duration_ns))"
-"""The top span is the least by this."""
-_TOPLESS_US = 3_600_000_000
-_IS_TOP = "parent_span_id = '' OR bitTest(flags, 9)"
-ARRIVED = f"toUnixTimestamp64Micro(ifNull(minIfOrNull(ingested_at, {_IS_TOP}), max(ingested_at)))"
-FINISHED = f"toUnixTimestamp64Micro(max(ingested_at)) + if(max({_IS_TOP}), {{quiet_us:Int64}}, {_TOPLESS_US})"
+ARRIVED = f"toUnixTimestamp64Micro(ifNull(minIfOrNull(ingested_at, {IS_TOP}), max(ingested_at)))"
+FINISHED = f"toUnixTimestamp64Micro(max(ingested_at)) + if(max({IS_TOP}), {{quiet_us:Int64}}, {TOPLESS_US})"
 
 LISTED = f"trace_id IN {TRACES} AND start_time BETWEEN {moment('first')} AND {moment('last')} + INTERVAL 1 DAY"
 """The spans of some runs, which began from `first` to `last`."""
@@ -58,7 +53,7 @@ def has_arrivals(database: Database, after_us: int, until_us: int, quiet_s: floa
         return f"ingested_at > {start} AND ingested_at <= {end}"
 
     sql = f"""
-        (SELECT 1 FROM spans WHERE source = 'production' AND ({within(round(quiet_s * 1e6))} OR {within(_TOPLESS_US)})
+        (SELECT 1 FROM spans WHERE source = 'production' AND ({within(round(quiet_s * 1e6))} OR {within(TOPLESS_US)})
             LIMIT 1)
         UNION ALL (SELECT 1 FROM events WHERE score_name != '' AND {within(0)} LIMIT 1)
     """

@@ -5,16 +5,8 @@ only on what is known of the run. So when late feedback raises the probability, 
 """
 
 from spangate.models import Sampling, Suspicion
-from spangate_collector.online.runs import (
-    ARRIVED,
-    END,
-    FINISHED,
-    RANK,
-    SUSPICIOUS_SCORES,
-    Parameters,
-    has_score,
-)
-from spangate_collector.queries.values import moment
+from spangate_collector.online.runs import ARRIVED, FINISHED, SUSPICIOUS_SCORES, Parameters, has_score
+from spangate_collector.queries.values import END, RANK, moment
 
 # Hashed, because some senders' ids begin with the time, and others have already been sampled by their low bits.
 DRAW = "bitShiftRight(xxh3(trace_id), 11) / 9007199254740992"

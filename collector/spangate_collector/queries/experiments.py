@@ -20,7 +20,7 @@ from spangate.launches import (
 from spangate.models import Period
 from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
 from spangate_collector.queries.usage import LACKS_PRICE
-from spangate_collector.queries.values import from_ns, in_period, moment, to_ns
+from spangate_collector.queries.values import IS_TOP, WITHOUT_TRACE_INDEX, from_ns, in_period, moment, to_ns
 from spangate_collector.store.database import Database
 
 MAX_EXPERIMENTS = 200
@@ -30,7 +30,6 @@ _ENTRY = TypeAdapter(tuple[str, str, str, dict[str, float], str])
 _ASSIGNED = "FROM spans ARRAY JOIN assignments AS entry WHERE source = 'production'"
 _UNIT = """cityHash64(substring(splitByString('","', entry, 3)[3], 1, 17))"""
 _LAST_SECOND = 7_258_118_400  # In 2200.
-_SKIP = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
 _AROUND = f"{{time}} >= {moment('first')} - INTERVAL 1 DAY AND trace_id IN (SELECT trace_id FROM chosen)"
 
 
@@ -86,7 +85,7 @@ def _runs(assigned: str) -> str:
         SELECT trace_id, * EXCEPT trace_id FROM (
             SELECT trace_id, toUnixTimestamp64Nano(min(start_time)) AS start_ns, {RUN_STAMPS},
                 groupUniqArrayArray(20)(arrayFilter(one -> startsWith(one, {{head:String}}), assignments)) AS entries,
-                max(parent_span_id = '' OR bitTest(flags, 9)) OR max(ingested_at) < now64(6) - 3600 AS is_finished,
+                max({IS_TOP}) OR max(ingested_at) < now64(6) - 3600 AS is_finished,
                 if(max({LACKS_PRICE}), NULL, sum(ifNull(billed_picodollars, 0)) / 1e12) AS cost_usd,
                 sumIfOrNull(duration_ns, billed AND result_id = '') / 1e9 AS model_s,
                 max(billed AND finish = 'truncated') AS truncated, max(billed AND finish = 'refused') AS refused,
@@ -109,7 +108,7 @@ def _runs(assigned: str) -> str:
                 probability)) AS verdicts
             FROM sampled_runs WHERE {spans} AND state != 'waiting' GROUP BY trace_id
         ) AS judged USING (trace_id)
-        ORDER BY start_ns, trace_id {_SKIP}
+        ORDER BY start_ns, trace_id {WITHOUT_TRACE_INDEX}
     """
 
 

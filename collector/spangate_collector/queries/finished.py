@@ -3,12 +3,11 @@
 from datetime import timedelta
 
 from spangate.models import FinishedQuery, FinishedRun, FinishedRuns
-from spangate_collector.queries.values import END_OF_TIME_NS, from_ns, in_period, moment, to_ns
+from spangate_collector.queries.values import END_OF_TIME_NS, IS_TOP, TOPLESS_US, from_ns, in_period, moment, to_ns
 from spangate_collector.store.database import Connections
 
 PAGE_SPANS = 20_000
 
-_TOPLESS_US = 3_600_000_000
 _INGESTED = "toUnixTimestamp64Micro(ingested_at)"
 
 
@@ -17,7 +16,7 @@ def read_finished(database: Connections, settled_us: int, query: FinishedQuery) 
     # A run's later spans may start after the period, and it is not finished without them.
     where, parameters = in_period(query.model_copy(update={"until": query.until and query.until + timedelta(days=1)}))
     where += " AND source = 'production'"
-    after, waits = query.cursor, {"quiet": round(query.quiet_s * 1e6), "topless": _TOPLESS_US}
+    after, waits = query.cursor, {"quiet": round(query.quiet_s * 1e6), "topless": TOPLESS_US}
 
     def arrival(since_us: int, skip: int) -> int | None:
         sql = f"""
@@ -44,7 +43,7 @@ def read_finished(database: Connections, settled_us: int, query: FinishedQuery) 
     # at which it finished, or another service's could move it into a page that has been read.
     sql = f"""
         WITH maxIf({_INGESTED}, {where}) AS last_us,
-            minIfOrNull({_INGESTED}, parent_span_id = '' OR bitTest(flags, 9)) <= last_us + {{quiet:Int64}} AS has_top
+            minIfOrNull({_INGESTED}, {IS_TOP}) <= last_us + {{quiet:Int64}} AS has_top
         SELECT lower(hex(trace_id)) AS id, toUnixTimestamp64Nano(min(start_time)) AS start_ns,
             last_us + if(ifNull(has_top, false), {{quiet:Int64}}, {{topless:Int64}}) AS finished_us
         FROM spans

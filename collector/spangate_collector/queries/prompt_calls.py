@@ -11,7 +11,7 @@ from xxhash import xxh3_64_digest
 from spangate import names, prefix
 from spangate.models import PromptCall
 from spangate_collector.queries.contents import content_of, read_contents
-from spangate_collector.queries.values import moment
+from spangate_collector.queries.values import END, moment
 from spangate_collector.store.columns import DAY_NS, Row
 from spangate_collector.store.database import Database
 
@@ -69,7 +69,7 @@ ORDER BY start_time LIMIT {2 * MAX_CALLS}
 _PARENTS = f"""
 SELECT hex(span_id) AS id, name FROM spans
 WHERE start_time BETWEEN {moment("first")} - INTERVAL 1 DAY AND {moment("last")} + INTERVAL 1 SECOND
-    AND toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) >= {{first:Int64}} - 1000000000
+    AND {END} >= {{first:Int64}} - 1000000000
     AND span_id IN (SELECT toFixedString(unhex(arrayJoin({{ids:Array(String)}})), 8))
 """
 

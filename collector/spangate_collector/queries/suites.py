@@ -8,7 +8,7 @@ from spangate.models import Period, StoredTrial, SuiteRun, SuiteRunDetail, Suite
 from spangate_collector.errors import TooLarge
 from spangate_collector.queries.stamps import RUN_STAMPS, stamps_of
 from spangate_collector.queries.usage import LACKS_PRICE
-from spangate_collector.queries.values import from_ns, in_period, moment, text, texts
+from spangate_collector.queries.values import WITHOUT_TRACE_INDEX, from_ns, in_period, moment, text, texts
 from spangate_collector.store.database import Database
 
 MAX_RUNS = 200
@@ -54,7 +54,6 @@ LEFT JOIN (
     ) GROUP BY trace_id
 ) AS scored USING (trace_id)
 """
-_SKIP = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
 _TALLIES = f"""
 SELECT run_id, top.2 AS variant, any(suite) AS suite_name, any(top.1) AS service, max(top.5) AS release,
     min(start_ns) AS first_ns, any(confirms) AS confirmed, max(toUInt64OrNull(planned)) AS trials_planned,
@@ -64,11 +63,11 @@ SELECT run_id, top.2 AS variant, any(suite) AS suite_name, any(top.1) AS service
     uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.SUCCESS}' AND one.2 >= 0.5, scores)) AS passed,
     uniqExactIf((task, trial), arrayExists(one -> one.1 = '{score_names.VIOLATIONS}' AND one.2 > 0, scores))
         AS violations
-FROM ({_ATTEMPTS}) GROUP BY run_id, variant ORDER BY run_id, variant {_SKIP}
+FROM ({_ATTEMPTS}) GROUP BY run_id, variant ORDER BY run_id, variant {WITHOUT_TRACE_INDEX}
 """
 _TRIALS = f"""
 SELECT * FROM ({_ATTEMPTS}) ORDER BY top.2, task, toUInt32OrZero(trial), start_ns DESC
-LIMIT 1 BY top.2, task, trial LIMIT {MAX_TRIALS + 1} {_SKIP}
+LIMIT 1 BY top.2, task, trial LIMIT {MAX_TRIALS + 1} {WITHOUT_TRACE_INDEX}
 """
 
 

@@ -7,7 +7,7 @@ from spangate.messages import preview
 from spangate.models import Trace
 from spangate_collector.queries.contents import read_contents
 from spangate_collector.queries.usage import FIGURES, TOTALS, totals_of
-from spangate_collector.queries.values import TRACES, Position, from_ns, moment, text, texts
+from spangate_collector.queries.values import END, RANK, TRACES, Position, from_ns, moment, text, texts
 from spangate_collector.store.columns import ContentKey
 from spangate_collector.store.database import Database
 
@@ -25,8 +25,8 @@ IN_TRACES = f"trace_id IN {TRACES} AND start_time BETWEEN {moment('first')} AND 
 # The top span is the one with no parent or, until that arrives, the earliest. Where it has no content, the
 # previews come from the first span to be given something and the last to produce something.
 _SUMMARIES = f"""
-WITH (parent_span_id != '', start_time, -toInt64(duration_ns)) AS rank,
-    toUnixTimestamp64Nano(start_time) + toInt64(duration_ns) AS own_end_ns,
+WITH {RANK} AS rank,
+    {END} AS own_end_ns,
     content_hashes[arrayLastIndex(field -> field IN ('input', 'arguments'), content_fields)] AS given,
     content_hashes[arrayLastIndex(field -> field IN ('output', 'result'), content_fields)] AS made,
     toFixedString('', 16) AS nothing, {FIGURES}

@@ -12,6 +12,7 @@ from spangate_collector.queries.stamps import STAMPS
 from spangate_collector.queries.summaries import Summary, add_previews, locate, read_summaries
 from spangate_collector.queries.values import (
     END_OF_TIME_NS,
+    WITHOUT_TRACE_INDEX,
     from_cursor,
     from_ns,
     is_id,
@@ -120,7 +121,7 @@ def _candidates(query: TraceQuery) -> tuple[str, dict[str, Any]]:
         WHERE start_time BETWEEN {moment("floor")} AND {moment("before_ns")} {matches}
         GROUP BY trace_id HAVING (start_ns, id) < ({{before_ns:Int64}}, {{before_id:String}})
         ORDER BY start_ns DESC, id DESC LIMIT {{wanted:UInt32}}
-        SETTINGS ignore_data_skipping_indices = 'by_trace'
+        {WITHOUT_TRACE_INDEX}
     """
     return sql, parameters
 

@@ -4,15 +4,23 @@ from spangate.models import TracePage, TraceQuery
 from spangate_collector.queries.summaries import add_previews, locate, read_summaries
 from spangate_collector.queries.trace_list import matching
 from spangate_collector.queries.usage import FIGURES
-from spangate_collector.queries.values import END_OF_TIME_NS, from_cursor, moment, to_cursor, to_ns
+from spangate_collector.queries.values import (
+    END,
+    END_OF_TIME_NS,
+    WITHOUT_TRACE_INDEX,
+    from_cursor,
+    moment,
+    to_cursor,
+    to_ns,
+)
+from spangate_collector.store.columns import DAY_NS
 from spangate_collector.store.database import Database
 
-_DAY_NS = 86_400 * 10**9
 _MOST = 8 * 10**18
 """What a cursor can hold."""
 _FIGURES = {
     "cost": "sum(toInt128(billed_picodollars))",
-    "duration": "max(toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)) - start_ns",
+    "duration": f"max({END}) - start_ns",
     "tokens": "sum(coalesce(billed_input_tokens + billed_output_tokens, billed_input_tokens, billed_output_tokens))",
 }
 
@@ -22,7 +30,7 @@ def rank_traces(database: Database, query: TraceQuery) -> TracePage:
     below, below_id = from_cursor(query.cursor) if query.cursor else (END_OF_TIME_NS, "")
     matches, parameters = matching(query)
     # As in the run metrics, a run's spans are looked for up to a day on either side of the period.
-    parameters |= {"floor": max(since - _DAY_NS, 0), "ceiling": min(until + _DAY_NS, END_OF_TIME_NS)}
+    parameters |= {"floor": max(since - DAY_NS, 0), "ceiling": min(until + DAY_NS, END_OF_TIME_NS)}
     rows = database.rows(
         f"""
         WITH {FIGURES}, toUnixTimestamp64Nano(min(start_time)) AS start_ns
@@ -32,7 +40,7 @@ def rank_traces(database: Database, query: TraceQuery) -> TracePage:
         HAVING start_ns >= {{since:Int64}} AND start_ns < {{until:Int64}}
             AND (rank, id) < ({{below:Int64}}, {{below_id:String}})
         ORDER BY rank DESC, id DESC LIMIT {query.limit + 1}
-        SETTINGS ignore_data_skipping_indices = 'by_trace'
+        {WITHOUT_TRACE_INDEX}
         """,
         parameters | {"since": since, "until": until, "below": below, "below_id": below_id},
     )

@@ -14,6 +14,16 @@ Position = tuple[int, str]
 """A run's start in nanoseconds, and its id. Runs are listed in this order."""
 
 TRACES = "(SELECT toFixedString(unhex(arrayJoin({trace_ids:Array(String)})), 16))"
+END = "toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)"
+"""When a span ended, spelled as the index `by_end` has it."""
+IS_TOP = "parent_span_id = '' OR bitTest(flags, 9)"
+"""A span whose parent is marked as remote counts as a top span."""
+RANK = "(parent_span_id != '', start_time, -toInt64(duration_ns))"
+"""The top span is the least by this."""
+TOPLESS_US = 3_600_000_000
+"""How long a run waits for its top span before it counts as finished."""
+WITHOUT_TRACE_INDEX = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
+"""For a query that matches many traces, where asking the Bloom filter about each costs more than reading."""
 
 
 def moment(parameter: str) -> str:

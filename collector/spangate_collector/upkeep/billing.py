@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from spangate_collector.queries.values import TRACES, moment
+from spangate_collector.queries.values import END, TRACES, WITHOUT_TRACE_INDEX, moment
 from spangate_collector.store.database import Database
 from spangate_collector.upkeep.same_call import Node, nested, twins
 
@@ -14,20 +14,18 @@ _MAX_PASSES = 4
 _NEW = """
 ingested_at > fromUnixTimestamp64Micro({after:Int64}) AND ingested_at <= fromUnixTimestamp64Micro({until:Int64})
 """
-_END = "toUnixTimestamp64Nano(start_time) + toInt64(duration_ns)"
 # Whatever records the same call as a new span was running at the same time as it, give or take a second.
 _PERIODS = f"""
-SELECT toUnixTimestamp64Nano(min(start_time)) - 1000000000 AS first, max({_END}) + 1000000000 AS last
+SELECT toUnixTimestamp64Nano(min(start_time)) - 1000000000 AS first, max({END}) + 1000000000 AS last
 FROM spans WHERE {_NEW} GROUP BY toDate(start_time) ORDER BY first DESC
 """
 _NEAR = f"""
-start_time BETWEEN {moment("first")} - INTERVAL 1 DAY AND {moment("last")} AND {_END} >= {{first:Int64}}
+start_time BETWEEN {moment("first")} - INTERVAL 1 DAY AND {moment("last")} AND {END} >= {{first:Int64}}
 """
 _SCOPES = f"""
 SELECT service, groupUniqArray(2)(scope_name) AS scopes FROM spans WHERE {_NEAR} AND kind = 'model' GROUP BY service
 """
 _NEW_NEAR = f"{_NEAR} AND {_NEW}"
-_SKIP = "SETTINGS ignore_data_skipping_indices = 'by_trace'"
 # Our own SDK never puts a span inside a model span.
 _NESTING = f"""
 SELECT DISTINCT hex(trace_id) AS id FROM spans
@@ -36,7 +34,7 @@ WHERE {_NEAR} AND kind = 'model' AND scope_name != 'spangate'
         SELECT trace_id, toFixedString(parent_span_id, 8) FROM spans
         WHERE {_NEAR} AND parent_span_id != '' AND trace_id IN (SELECT trace_id FROM spans WHERE {_NEW_NEAR})
     )
-{_SKIP}
+{WITHOUT_TRACE_INDEX}
 """
 _NODE = """
 trace_id, span_id, parent_span_id, toUnixTimestamp64Nano(start_time) AS start_ns, duration_ns, kind, service,
@@ -60,7 +58,7 @@ SELECT {_NODE} FROM spans FINAL WHERE {_CALLS} AND (
         HAVING min(scope_name) != max(scope_name) AND countIf({_NEW}) > 0 AND countIf(response_id = '') > 0
     )
 )
-{_SKIP}
+{WITHOUT_TRACE_INDEX}
 """
 _MARK = """
 INSERT INTO spans SELECT * REPLACE (true AS repeat) FROM (
