@@ -9,12 +9,12 @@ from typing import Any
 from spangate.models import FinishedQuery, LiveJudge, LiveVerdict
 from spangate_collector.errors import Unavailable
 from spangate_collector.online import runs
-from spangate_collector.online.cursors import earliest, read_cursors, write_cursors
 from spangate_collector.online.runs import Parameters
 from spangate_collector.online.sampling import HAS_ROW, late_scores, runs_sql
 from spangate_collector.queries.finished import read_finished
 from spangate_collector.queries.values import END_OF_TIME_NS, TRACES, from_ns, moment, text, to_ns
 from spangate_collector.queries.verdicts import select_verdicts, write_verdicts
+from spangate_collector.store.cursors import earliest, read_cursors, write_cursors
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Writer
 

@@ -13,13 +13,13 @@ from spangate.messages import parts_of, preview
 from spangate.models import FinishedQuery, SignalSettings
 from spangate.score_names import ABANDONED, ESCALATED, REPEATED_QUESTION
 from spangate_collector.online import runs
-from spangate_collector.online.cursors import earliest, read_cursors, write_cursors
 from spangate_collector.online.drawing import changing
 from spangate_collector.online.runs import SUSPICIOUS_SCORES, Parameters, has_score
 from spangate_collector.queries.contents import read_contents
 from spangate_collector.queries.finished import read_finished
 from spangate_collector.queries.values import END, RANK, moment
 from spangate_collector.store.columns import Row
+from spangate_collector.store.cursors import earliest, read_cursors, write_cursors
 from spangate_collector.store.database import Database
 from spangate_collector.store.writer import Rows, Writer
 

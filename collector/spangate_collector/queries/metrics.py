@@ -31,7 +31,7 @@ def scope_of(period: Period) -> dict[str, Any]:
     bounds = {"since": math.floor(since.timestamp()), "until": math.floor(until.timestamp())}
     # The views reach a week either side, within ClickHouse's 32-bit times.
     bounded = {name: min(max(seconds, 10**6), 42 * 10**8) for name, seconds in bounds.items()}
-    return {**bounded, "services": _choice(period.service)}
+    return {**bounded, "services": choice_of(period.service)}
 
 
 def call_of(view: str, parameters: dict[str, Any]) -> str:
@@ -81,11 +81,12 @@ def read_run_sample(connections: Connections, query: MetricsQuery) -> RunSample:
 
 
 def _filters(query: MetricsQuery, *, of_runs: bool) -> dict[str, Any]:
-    chosen = {"models": _choice(query.model), "variants": _choice(query.variant), "by": query.by or ""}
+    chosen = {"models": choice_of(query.model), "variants": choice_of(query.variant), "by": query.by or ""}
     return scope_of(query) | chosen | ({"score": query.score.encode().hex()} if of_runs else {})
 
 
-def _choice(name: str | None) -> str:
+def choice_of(name: str | None) -> str:
+    """A filter, as the views take it."""
     return name.encode().hex() if name else "*"
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from spangate.models import OutcomeQuery, QueueQuery, TraceDetail
 from spangate_collector.queries.labels import LabelStore
-from spangate_collector.queries.metrics import call_of, scope_of
+from spangate_collector.queries.metrics import call_of, choice_of, scope_of
 from spangate_collector.queries.spans import read_traces
 from spangate_collector.queries.values import is_id, moment, to_ns
 
@@ -138,11 +138,10 @@ class QualityStore(LabelStore):
 
         Any write or erasure renames a part, so this reads no table.
         """
-        cluster = self._database.location.cluster
         sql = f"""
             SELECT sumIf(cityHash64(table, name), match(table, '^(labels|licences)(_local)?$')) AS papers,
                 sumIf(cityHash64(table, name), match(table, '^(spans|events|verdicts|label_draws)(_local)?$')) AS runs
-            FROM {f"cluster('{cluster}', system.parts)" if cluster else "system.parts"}
+            FROM {self._database.parts}
             WHERE active AND database = {{database:String}}
         """
         (row,) = self._reads.rows(sql, {"database": self._database.location.database})
@@ -163,7 +162,7 @@ def _sample(name: str, query: OutcomeQuery | QueueQuery) -> dict[str, Any]:
 
 
 def _of_runs(query: OutcomeQuery) -> dict[str, Any]:
-    variants = query.variant.encode().hex() if query.variant else "*"
+    variants = choice_of(query.variant)
     return scope_of(query) | {"models": "*", "variants": variants, "by": query.by, "score": query.score.encode().hex()}
 
 

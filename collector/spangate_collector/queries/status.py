@@ -8,18 +8,16 @@ _MAX_ROWS = 1000
 
 
 def read_store_status(database: Database, collectors: int) -> StoreStatus:
-    cluster = database.location.cluster
-    parts = f"cluster('{cluster}', system.parts)" if cluster else "system.parts"
     (size,) = database.rows(
-        f"SELECT sumIf(rows, startsWith(table, 'spans')) AS span_rows, sum(bytes_on_disk) AS bytes_on_disk FROM {parts}"
-        " WHERE active AND database = {database:String}",
+        f"SELECT sumIf(rows, startsWith(table, 'spans')) AS span_rows, sum(bytes_on_disk) AS bytes_on_disk"
+        f" FROM {database.parts} WHERE active AND database = {{database:String}}",
         {"database": database.location.database},
     )
     drops = database.rows(
         f"SELECT service, sum(spans) AS lost FROM drops FINAL GROUP BY service ORDER BY lost DESC LIMIT {_MAX_ROWS}"
     )
     return StoreStatus(
-        mode="cluster" if cluster else "server" if database.is_shared else "embedded",
+        mode="cluster" if database.location.cluster else "server" if database.is_shared else "embedded",
         schema_version=database.schema_version,
         collectors=collectors,
         sdk_dropped_spans={row["service"].decode(): row["lost"] for row in drops},

@@ -7,7 +7,18 @@ import pyarrow as pa
 
 from spangate.jsontext import valid_text
 from spangate.models import LiveVerdict, VerdictQuery, Verdicts
-from spangate_collector.queries.values import TRACES, from_cursor, from_ns, in_period, is_id, moment, text, texts, to_ns
+from spangate_collector.queries.values import (
+    TRACES,
+    from_cursor,
+    from_ns,
+    in_period,
+    is_id,
+    moment,
+    text,
+    texts,
+    to_cursor,
+    to_ns,
+)
 from spangate_collector.store.database import Connections
 
 _TEXTS = (
@@ -40,7 +51,7 @@ def read_verdicts(database: Connections, query: VerdictQuery) -> Verdicts:
     order = f"ORDER BY start_time DESC, trace_id DESC LIMIT {query.limit} WITH TIES"
     found = select_verdicts(database, f"{where} {order}", parameters | given)
     add_reasoning(database, found)
-    cursor = f"{to_ns(found[-1].start_time, 0)}-{found[-1].trace_id}" if len(found) >= query.limit else None
+    cursor = to_cursor((to_ns(found[-1].start_time, 0), found[-1].trace_id)) if len(found) >= query.limit else None
     return Verdicts(verdicts=found, next_cursor=cursor)
 
 

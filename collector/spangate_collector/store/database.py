@@ -86,6 +86,8 @@ class Database(Connections):
     def __init__(self, location: Location) -> None:
         self.location = location
         self.is_shared = not isinstance(location, Folder)
+        self.parts = f"cluster('{location.cluster}', system.parts)" if location.cluster else "system.parts"
+        """The table that lists every shard's parts."""
         settings = _SETTINGS | (cluster.SETTINGS if location.cluster else {})
         with ExitStack() as opened:
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from spangate_collector.config import Retention
 from spangate_collector.errors import Unavailable
+from spangate_collector.store.cursors import read_cursors, write_cursors
 from spangate_collector.store.database import Database
 from spangate_collector.upkeep.billing import mark_repeats
 from spangate_collector.upkeep.retention import apply_retention
@@ -36,10 +37,7 @@ class Follower:
         if self.position is not None and not self._roster.may_have_rows_after(self.position):
             return
         upkeep, settled = self._database.upkeep, self._roster.settled_us()
-        (cursor,) = upkeep.rows(
-            "SELECT max(position_us) AS us FROM cursors WHERE job = {job:String}", {"job": self._name}
-        )
-        position = max(cursor["us"], self.position or 0)
+        position = max(read_cursors(self._database, self._name).get(self._name, 0), self.position or 0)
         sql = """
             SELECT toUnixTimestamp64Micro(minOrNull(ingested_at)) AS us FROM spans
             WHERE ingested_at > fromUnixTimestamp64Micro({after:Int64})
@@ -49,7 +47,7 @@ class Follower:
             first = upkeep.rows(sql, {"after": position})[0]["us"] if settled - position > _STEP_US else position
             until = settled if first is None else min(first + _STEP_US, settled)
             if self._job(self._database, position, until):
-                upkeep.execute("INSERT INTO cursors SELECT {job:String}, {us:Int64}", {"job": self._name, "us": until})
+                write_cursors(self._database, [self._name], until)
             self.position = position = until
 
 
