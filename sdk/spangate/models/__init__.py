@@ -83,6 +83,8 @@ from spangate.models._suites import (
     VariantTally,
 )
 from spangate.models._traces import (
+    MAX_GROUPS,
+    PROBLEMS,
     Event,
     Facets,
     Group,
@@ -106,6 +108,8 @@ from spangate.models._traces import (
 from spangate.models._verdicts import JudgeKind, LiveVerdict, VerdictQuery, Verdicts, VerdictState
 
 __all__ = [
+    "MAX_GROUPS",
+    "PROBLEMS",
     "Alert",
     "AlertKind",
     "AlertQuery",

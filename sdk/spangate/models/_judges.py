@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from spangate.models._base import Model, Moment, Text
+from spangate.models._base import Model, Moment, Strict, Text
 from spangate.models._verdicts import JudgeKind
 
 Suspicion = Literal[
@@ -33,12 +33,10 @@ Names = Annotated[
 ]
 
 
-class Section(Model):
+class Section(Strict):
     """A part of the config file."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class RunFilters(Section):
@@ -140,9 +138,7 @@ class Judges(Model):
     judges: list[JudgeSummary]
 
 
-class Backfill(Model):
-    model_config = ConfigDict(extra="forbid")
-
+class Backfill(Strict):
     since: Moment
 
 

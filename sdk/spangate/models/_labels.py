@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, JsonValue, StrictBool, StringConstraints
+from pydantic import AfterValidator, Field, FiniteFloat, JsonValue, StrictBool, StringConstraints
 
-from spangate.models._base import Model, Period, Text
+from spangate.models._base import Model, Period, Strict, Text
 
 Queue = Literal["random", "suspicion"]
 LabelValue = StrictBool | FiniteFloat | Literal["first", "second", "tie"]
@@ -15,11 +15,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Word = Annotated[Name, AfterValidator(str.casefold)]
 
 
-class _Strict(Model):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-
-class StoredLabel(_Strict):
+class StoredLabel(Strict):
     """One rater's label of one item. Its fields are a label file's columns."""
 
     name: Name
@@ -49,12 +45,12 @@ class StoredLabel(_Strict):
     output_2: JsonValue = None
 
 
-class Labels(_Strict):
+class Labels(Strict):
     labels: list[StoredLabel]
     next_cursor: str | None = None
 
 
-class LabelQuery(_Strict):
+class LabelQuery(Strict):
     name: Name
     content: bool = False
     """Add each label's note, and its item's input, output, tools and passages."""
@@ -76,7 +72,7 @@ class QueueQuery(Period):
     rater: Word
 
 
-class QueueAnswer(_Strict):
+class QueueAnswer(Strict):
     name: Name
     queue: Queue = "random"
     rater: Word
@@ -115,7 +111,7 @@ class LabelProgress(Model):
     """The demo's labels, among those that count."""
 
 
-class CalibrationRequest(_Strict):
+class CalibrationRequest(Strict):
     name: Name
     binding: Text | None = None
     """If the collector's judge has another, the answer is 409."""

@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from spangate.models._base import Model, Period, Text
+from spangate.models._base import Model, Period, Step, Text
 
 Split = Literal["service", "agent", "model", "variant", "release", "user", "call_site", "tool"]
 Stamp = Literal["release", "prompt", "tools", "model", "index"]
@@ -17,7 +17,7 @@ class MetricsQuery(Period):
     model: Text | None = None
     variant: Text | None = None
     by: Split | None = None
-    step_s: int = Field(default=0, ge=0, le=366 * 86_400)
+    step_s: Step = 0
     """The width of each point of `series`. 0 gives no series."""
     score: Text = "success"
     """For runs: the outcome score that success is read from."""

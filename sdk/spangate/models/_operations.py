@@ -3,13 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from spangate.models._base import Model, Period, Text
+from spangate.models._base import Model, Period, Strict, Text
+
+_TraceId = Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")]
 
 
 class ExportQuery(Period):
-    trace_id: Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")] | None = None
+    trace_id: _TraceId | None = None
 
 
 class Repricing(Period):
@@ -26,14 +28,12 @@ class Repriced(Model):
     price_version: str
 
 
-class Erasure(Model):
+class Erasure(Strict):
     """Exactly one of the three."""
-
-    model_config = ConfigDict(extra="forbid")
 
     user_id: Text | None = None
     session_id: Text | None = None
-    trace_id: Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")] | None = None
+    trace_id: _TraceId | None = None
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> "Erasure":

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from spangate.models._base import Model, Period, Text
+from spangate.models._base import Model, Period, Step, Text
 from spangate.models._metrics import Point
 
 Basis = Literal["corrected", "licensed", "code", "feedback", "none"]
@@ -22,7 +22,7 @@ class OutcomeQuery(Period):
     """A judge or code grader that the collector runs, or else a score from feedback."""
     variant: Text | None = None
     by: OutcomeSplit = "variant"
-    step_s: int = Field(default=0, ge=0, le=366 * 86_400)
+    step_s: Step = 0
     """The width of each point of `series`. 0 gives no series."""
     value_usd: Dollars | None = None
     """What an acceptable outcome is worth. This and the next default to the config file's."""

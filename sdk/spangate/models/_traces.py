@@ -8,11 +8,14 @@ from pydantic import Field
 from spangate.finish import Finish
 from spangate.models._base import Model, Period, Text
 
+MAX_GROUPS = 1_000_000
+PROBLEMS: tuple[Finish, ...] = ("error", "refused", "truncated", "abandoned")
+"""The keys of a run's `problems`."""
+
 Kind = Literal["agent", "model", "tool", "retrieval", "other"]
 GroupBy = Literal[
     "service", "model", "provider", "agent", "variant", "release", "user_id", "session_id", "finish", "day", "hour"
 ]
-MAX_GROUPS = 1_000_000
 Message = dict[str, Any]
 """`{role, parts}`, as in the OpenTelemetry GenAI conventions."""
 
