@@ -8,11 +8,13 @@ import subprocess
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from spangate_cli import main
 from spangate_cli.settings import Settings
 from spangate_collector.config import load_config
 from tests.support import grafana
-from tests.support.processes import ROOT, spangate_command
+from tests.support.processes import ROOT
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def test_the_services_fit_together(compose, tmp_path, monkeypatch):
     assert (len(settings.alerts.rules), settings.alerts.webhooks, len(settings.ingest_tokens)) == (5, [], 1)
 
     command = [word.replace("/grafana", str(tmp_path / "out")) for word in services["dashboards"]["command"]]
-    assert spangate_command(*command).returncode == 0
+    assert CliRunner().invoke(main, command).exit_code == 0
     environment = services["grafana"]["environment"]
     (source,) = grafana.provisioned(tmp_path / "out", "datasources")["datasources"]
     (provider,) = grafana.provisioned(tmp_path / "out", "dashboards")["providers"]

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from spangate_cli.reporting import FILE, URL, Report, client_of, command, mistakes
-
-COMMANDS: list[click.Command] = []
+from spangate_cli.options import FILE, PERIOD, PROVIDER, URL
+from spangate_cli.refusals import connected, mistakes
+from spangate_cli.reporting import Report, command
 
 _OUT = click.option("--out", type=FILE, help="A YAML file of cases to add to. Without it, they are printed.")
 
 
-@command(COMMANDS, "case")
+@command("case")
 @click.argument("trace_id")
 @click.option("--id", "case_id", help="The case's id.")
 @click.option("--expect", help="What the answer should have been.")
@@ -23,33 +23,34 @@ def case(trace_id: str, out: Path | None, url: str | None, **fields: Any) -> Rep
     """Turn a stored trace into a case."""
     from spangate_evals.cases.from_traces import case_of
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         return _made([case_of(client.trace(trace_id), **fields)], out)
 
 
-@command(COMMANDS, "mine")
-@click.option("--service", help="Only this service.")
-@click.option("--since", metavar="TIME", help="Such as 2027-01-31 or 2027-01-31T12:00Z; UTC by default.")
-@click.option("--until", metavar="TIME", help="Not included.")
+@command("mine")
+@PERIOD
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="The most cases to propose.")
 @click.option("--scan", type=click.IntRange(1, 100_000), default=1000, help="How many bad runs of each kind to read.")
 @_OUT
 @URL
 def mine(out: Path | None, url: str | None, **options: Any) -> Report:
-    """Propose cases from production runs that failed, were truncated or got a thumbs-down."""
+    """Propose cases from production runs that went badly.
+
+    Those are the runs that failed, were truncated or got a thumbs-down.
+    """
     from spangate_evals.cases import mining
     from spangate_evals.cases.files import cases_in
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         mined = mining.mine(client, known=[one.get("input") for one in cases_in(out)], **options)
     return _made(mined.cases, out, examined=mined.examined, repeats=mined.repeats, without_input=mined.without_input)
 
 
-@command(COMMANDS, "vary")
+@command("vary")
 @click.argument("source", metavar="SUITE")
 @click.option("--case", "cases", multiple=True, required=True, help="A case to vary. It may be repeated.")
 @click.option("--model", required=True, help="The model that writes them.")
-@click.option("--provider", type=click.Choice(["anthropic", "openai"]), help="By default, told from the model's name.")
+@PROVIDER
 @click.option("--base-url", help="A compatible server.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the key.")
 @click.option("--count", type=click.IntRange(1, 50), default=5, help="For each case.")

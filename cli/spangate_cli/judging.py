@@ -1,6 +1,5 @@
-"""The commands that calibrate judges and move labels and licences."""
+"""The commands that calibrate and run judges, and move labels and licences."""
 
-import math
 import re
 import sys
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spangate_cli.reporting import FILE, URL, Report, client_of, command, mistakes
+from spangate_cli.options import EXISTING_FILE, FILE, TIME_HELP, URL, Number
+from spangate_cli.refusals import connected
+from spangate_cli.reporting import Report, command
 
 if TYPE_CHECKING:
     from spangate_evals.labels.files import Label
-
-COMMANDS: list[click.Command] = []
 
 _PROVENANCE = click.option(
     "--provenance",
@@ -60,13 +59,7 @@ def _where(context: click.Context, parameter: click.Parameter, given: tuple[str,
     return pairs
 
 
-def _finite(context: click.Context, parameter: click.Parameter, given: float | None) -> float | None:
-    if given is not None and not math.isfinite(given):
-        raise click.BadParameter(f"{given} is not a finite number")
-    return given
-
-
-@command(COMMANDS, "calibrate")
+@command("calibrate", kind=_Listing)
 @click.argument("labels", type=FILE, required=False)
 @click.option("--human", multiple=True, metavar="COL...", help="The column of each rater's labels.")
 @click.option(
@@ -85,22 +78,21 @@ def _finite(context: click.Context, parameter: click.Parameter, given: float | N
 )
 @click.option("--scale", callback=_scale, metavar="LOW-HIGH", help="Of scores. A verdict off it is unscored.")
 @click.option(
-    "--pass-at", type=float, callback=_finite, help="The least score that passes. By default, above the middle."
+    "--pass-at", type=Number(), metavar="SCORE", help="The least score that passes. By default, above the middle."
 )
 @click.option("--both-orders", is_flag=True, help="The one pairwise column already joins both orders.")
 @click.option("--out", type=FILE, help="For the licence. A definition has its own default.")
 @click.option("--recheck-model", is_flag=True, help="Buy one verdict again, to learn which model answers now.")
 @click.option("--concurrency", type=click.IntRange(1, 256), default=8, help="Verdicts at a time.")
-@click.option(
-    "--max-spend", type=click.FloatRange(0, min_open=True), callback=_finite, metavar="USD", help="On judging."
-)
+@click.option("--max-spend", type=Number(0, min_open=True), metavar="USD", help="On judging.")
 @click.option("--prices", type=FILE, help="A table of your own prices.")
 @URL
 def calibrate(
     labels: Path | None, judge: tuple[str, ...], out: Path | None, prices: Path | None, **given: Any
 ) -> Report:
-    """Measure a judge against people's labels: 0 licensed, 1 rejected, 4 undecided, 5 refused.
+    """Measure a judge against people's labels.
 
+    Exits 0 for licensed, 1 rejected, 4 undecided and 5 refused.
     With no LABELS, the labels are the collector's, and the licence is stored there.
     """
     from spangate_evals.judges.calibrating import calibrate_columns, calibrate_judge
@@ -122,7 +114,7 @@ def calibrate(
             raise click.UsageError("give LABELS; or, for the collector's labels, one --judge and no option of a file's")
         if is_defined and layout != Layout(human=[]):
             raise click.UsageError("the definition says what kind of judge it is, its scale and its pass mark")
-        with mistakes(), client_of(url) as client:
+        with connected(url) as client:
             if is_defined:
                 done = calibrate_definition(client, load_judge(judge[0]), out, **asking)
             else:
@@ -138,11 +130,7 @@ def calibrate(
     )
 
 
-_made = COMMANDS.pop()
-COMMANDS.append(_Listing(_made.name, params=_made.params, callback=_made.callback, help=_made.help))
-
-
-@command(COMMANDS, "labels")
+@command("labels")
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--out", type=FILE, help="A new .csv or .jsonl file.")
 @click.option("--sample", type=click.IntRange(1), default=200, help="How many of a run's outputs to draw.")
@@ -156,7 +144,10 @@ COMMANDS.append(_Listing(_made.name, params=_made.params, callback=_made.callbac
 @click.option("--content", is_flag=True, help="With --export: add notes, and each item's input and output.")
 @URL
 def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export: str | None, **given: Any) -> Report:
-    """Draw a run's outputs for people to label; join and convert label files; or import and export a collector's."""
+    """Draw outputs for people to label, and move labels.
+
+    It draws from a run's outputs, joins and converts label files, or imports and exports a collector's labels.
+    """
     from spangate_evals import load_suite
     from spangate_evals.errors import counted
     from spangate_evals.labels.files import write_labels
@@ -168,7 +159,7 @@ def labels(sources: tuple[Path, ...], out: Path | None, is_import: bool, export:
     if export:
         from spangate_evals.quality.remote_labels import export_labels
 
-        with mistakes(), client_of(given["url"]) as client:
+        with connected(given["url"]) as client:
             rows = export_labels(client, export, content=given["content"])
     else:
         suite = load_suite(given["suite"]) if given["suite"] else None
@@ -187,7 +178,7 @@ def _imported(rows: "list[Label]", name: str | None, rater: str | None, url: str
     from spangate_evals.quality.remote_labels import import_labels
     from spangate_evals.reports.document import as_json
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         saved = import_labels(client, rows, name, rater)
     given = [row for row in rows if row.label is not None]
     idle = sum((row.provenance, row.drawn) != ("independent", "random") for row in given)
@@ -197,19 +188,34 @@ def _imported(rows: "list[Label]", name: str | None, rater: str | None, url: str
     return Report(lambda: as_json(saved.model_dump(), unlabelled=len(rows) - len(given), uncounted=idle), lambda: words)
 
 
-@command(COMMANDS, "licence")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False)
+@command("licence")
+@click.argument("file", type=EXISTING_FILE, required=False)
 @URL
 def licence(file: Path | None, url: str | None) -> Report:
-    """List the licences in force on a collector, or put the one in FILE into its store."""
+    """List a collector's licences. With FILE, put that one into its store."""
     from spangate_evals.quality.remote_licences import store_licence
     from spangate_evals.reports.document import as_json, printable
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         found = [store_licence(client, file)] if file else client.licences().licences
     lines = [f"{one.judge}: {one.objection or 'licensed'}" + " (simulated labels)" * one.simulated for one in found]
     words = "Stored. " * bool(file) + ("\n".join(map(printable, lines)) or "The collector has no judge and no licence.")
     return Report(lambda: as_json({"licences": found}), lambda: words)
+
+
+@command("backfill")
+@click.argument("judge")
+@click.option("--since", metavar="TIME", required=True, help=TIME_HELP)
+@URL
+def backfill(judge: str, since: str, url: str | None) -> Report:
+    """Have one of the collector's judges sample past runs.
+
+    It also redoes those that it skipped. Its daily cap holds.
+    """
+    with connected(url) as client:
+        done = client.backfill(judge, since=since)
+    words = f"{done.queued:,} more runs wait for {judge}. Follow them at {client.url}/judges/{judge}"
+    return Report(done.model_dump_json, lambda: words)
 
 
 def _show(done: int, total: int) -> None:

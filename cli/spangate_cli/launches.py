@@ -4,14 +4,12 @@ from typing import Any
 
 import click
 
-from spangate_cli.reporting import URL, Report, client_of, command, mistakes, options
-
-COMMANDS: list[click.Command] = []
+from spangate_cli.options import PERIOD, URL, options
+from spangate_cli.refusals import connected
+from spangate_cli.reporting import Report, command
 
 _OPTIONS = options(
-    click.option("--service", help="Only this service."),
-    click.option("--since", metavar="TIME", help="Such as 2027-01-31 or 2027-01-31T12:00Z; UTC by default."),
-    click.option("--until", metavar="TIME", help="Not included."),
+    PERIOD,
     click.option("--quality-margin", "quality", type=float, help="For rates: 0.05 is 5 points."),
     click.option("--cost-margin", "cost", type=float, help="A share of the cost: 0.05 is 5%."),
     click.option("--time-margin", "time", type=float, help="A share of the model time."),
@@ -19,7 +17,7 @@ _OPTIONS = options(
 )
 
 
-@command(COMMANDS, "launch")
+@command("launch")
 @click.argument("launch_id", metavar="[ID]", required=False)
 @_OPTIONS
 def launch(launch_id: str | None, url: str | None, **given: Any) -> Report:
@@ -30,7 +28,7 @@ def launch(launch_id: str | None, url: str | None, **given: Any) -> Report:
     from spangate_evals.reports.document import as_json, as_text
     from spangate_evals.reports.launch import launch_blocks, launch_list
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         store, margins = LaunchStore(client), _margins(given)
         if not launch_id:
             found = store.launches(**given)
@@ -41,12 +39,12 @@ def launch(launch_id: str | None, url: str | None, **given: Any) -> Report:
     return Report(lambda: as_json(report), lambda: as_text(launch_blocks(report, client.url)), report.exit_code)
 
 
-@command(COMMANDS, "experiment")
+@command("experiment")
 @click.argument("name", required=False)
 @click.option("--control", metavar="VARIANT", help="By default, the first of the weights.")
 @_OPTIONS
 def experiment(name: str | None, control: str | None, url: str | None, **given: Any) -> Report:
-    """Report on the live variants that spangate.assign chose between. With no NAME, list the experiments."""
+    """Report on an A/B test that spangate.assign runs. With no NAME, list the experiments."""
     from spangate.launches import LaunchStore, Margins
     from spangate_evals.errors import EvalError, no_such
     from spangate_evals.launches.experiment import compare_experiment
@@ -54,7 +52,7 @@ def experiment(name: str | None, control: str | None, url: str | None, **given: 
     from spangate_evals.reports.document import as_json, as_text
     from spangate_evals.reports.launch import experiment_blocks, experiment_list
 
-    with mistakes(), client_of(url) as client:
+    with connected(url) as client:
         store, margins = LaunchStore(client), Margins(**_margins(given))
         if not name:
             found = store.experiments(**given)

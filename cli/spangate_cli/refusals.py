@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
+
+from spangate_cli.terminal import inert
+
+if TYPE_CHECKING:
+    from spangate import Client
 
 
 class Refusal(click.ClickException):
     exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(inert(message))
 
 
 @contextmanager
@@ -15,7 +24,32 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        from spangate_cli.installation import install_line
+
         raise Refusal(
-            f'this command needs the "{extra}" extra ({error.name} is missing). '
-            f'In the spangate source folder, run: pip install ".[{extra}]"'
+            f'this command needs the "{extra}" extra ({error.name} is missing). {install_line(extra)}'
         ) from None
+
+
+@contextmanager
+def mistakes() -> Iterator[None]:
+    """For a block that checks what the user typed, or asks a collector."""
+    from pydantic import ValidationError
+
+    from spangate import ClientError
+
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal(" ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
+    except (ClientError, ValueError) as error:
+        raise Refusal(str(error)) from None
+
+
+@contextmanager
+def connected(url: str | None) -> Iterator["Client"]:
+    from spangate import Client
+
+    with mistakes(), Client(url) as client:
+        yield client

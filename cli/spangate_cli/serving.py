@@ -1,6 +1,5 @@
 """The commands that run a collector, and set one up."""
 
-import json
 import secrets
 import threading
 from collections.abc import Callable
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 import platformdirs
 
+from spangate_cli.options import FOLDER
 from spangate_cli.refusals import Refusal, needing
-from spangate_cli.reporting import URL, Report, client_of, command, mistakes
+from spangate_cli.reporting import Report, command
 
 if TYPE_CHECKING:
     from spangate_cli.settings import Settings
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from spangate_evals.quality import Quality
 
 _DATA = platformdirs.user_data_path("spangate")
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _PORT = click.IntRange(0, 65535)
 
 
@@ -29,7 +28,7 @@ def _was_given(option: str) -> bool:
 
 
 @click.command()
-@click.option("--data", type=_FOLDER, default=_DATA / "store", help="The folder that holds the embedded store.")
+@click.option("--data", type=FOLDER, default=_DATA / "store", help="The folder that holds the embedded store.")
 @click.option("--host", default="127.0.0.1", help="The address to listen on. Any but loopback needs tokens.")
 @click.option("--port", type=_PORT, default=7318, help="The port for OTLP/HTTP, the API and the pages; 0 takes any.")
 @click.option("--grpc-port", type=_PORT, default=7317, help="The port for OTLP/gRPC; 0 takes any.")
@@ -76,10 +75,10 @@ def serve(
 
 @click.command()
 @click.option("--live", is_flag=True, help="Use ANTHROPIC_API_KEY or OPENAI_API_KEY, which costs a few cents.")
-@click.option("--data", type=_FOLDER, default=_DATA / "demo", help="The folder that holds the demo's store.")
+@click.option("--data", type=FOLDER, default=_DATA / "demo", help="The folder that holds the demo's store.")
 @click.option("--port", type=_PORT, default=7319, help="Not the collector's, so that real traces stay out.")
 def demo(live: bool, data: Path, port: int) -> None:
-    """Trace an example refund-support agent, and serve the pages."""
+    """Trace an example agent, and serve the pages. It needs no key."""
     with needing("server"):
         from spangate_cli.tour import demo_settings, tour
         from spangate_collector.store.location import Folder
@@ -94,16 +93,15 @@ def demo(live: bool, data: Path, port: int) -> None:
         _serve(Folder(data.expanduser()), settings, "127.0.0.1", port, None, start_tour, is_demo=True)
 
 
-@click.command()
-@click.option("--out", type=_FOLDER, required=True, help="The folder to write to. Its other files are left alone.")
+@command("dashboards", extra="server")
+@click.option("--out", type=FOLDER, required=True, help="The folder to write to. Its other files are left alone.")
 @click.option("--link", default="http://127.0.0.1:7318", help="Where people open spangate's pages.")
 @click.option("--mounted-at", default="/etc/spangate/grafana", help="Where Grafana will find that folder.")
 @click.option("--clickhouse-host", default="clickhouse", help="The server, as Grafana reaches it.")
 @click.option("--clickhouse-port", type=_PORT, default=9000, help="Its port for the native protocol.")
 @click.option("--tls", is_flag=True, help="That port speaks TLS.")
-@click.option("--database", default="spangate")
+@click.option("--database", default="spangate", help="The collector's database on that server.")
 @click.option("--user", default="reader", help="Grafana takes the password from CLICKHOUSE_READER_PASSWORD.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def dashboards(
     out: Path,
     link: str,
@@ -113,18 +111,17 @@ def dashboards(
     tls: bool,
     database: str,
     user: str,
-    as_json: bool,
-) -> None:
+) -> Report:
     """Write Grafana's dashboards, alert rules and provisioning."""
-    with needing("server"):
-        from spangate_dashboards.grafana import DataSource, write_files
+    from spangate_dashboards.grafana import DataSource, write_files
+
     if not link.startswith(("http://", "https://")):
         raise Refusal("--link should look like https://spangate.example.com")
     try:
         files = write_files(out, DataSource(clickhouse_host, clickhouse_port, database, user, tls), link, mounted_at)
     except OSError as error:
         raise Refusal(f"cannot write {error.filename}: {error.strerror}") from None
-    click.echo(json.dumps({"files": list(map(str, files))}) if as_json else "\n".join(map(str, files)))
+    return Report.of({"files": list(map(str, files))}, "\n".join(map(str, files)))
 
 
 @click.command()
@@ -181,18 +178,3 @@ def _serve(
                 server.serve(collector, listener, grpc_port, lambda addresses: on_ready(addresses, quality))
     except (CannotStart, Unavailable) as error:
         raise Refusal(str(error)) from None
-
-
-COMMANDS = [serve, demo, dashboards, token]
-
-
-@command(COMMANDS, "backfill")
-@click.argument("judge")
-@click.option("--since", metavar="TIME", required=True, help="Such as 2027-01-31 or 2027-01-31T12:00Z; UTC by default.")
-@URL
-def backfill(judge: str, since: str, url: str | None) -> Report:
-    """Have one of the collector's judges sample past runs, and redo those that it skipped. Its daily cap holds."""
-    with mistakes(), client_of(url) as client:
-        done = client.backfill(judge, since=since)
-    words = f"{done.queued:,} more runs wait for {judge}. Follow them at {client.url}/judges/{judge}"
-    return Report(done.model_dump_json, lambda: words)

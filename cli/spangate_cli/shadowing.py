@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spangate_cli.reporting import FILE, URL, Report, command, mistakes, options
+from spangate_cli.options import FILE, PROVIDER, URL, options
+from spangate_cli.refusals import mistakes
+from spangate_cli.reporting import Report, command
 
 if TYPE_CHECKING:
     from spangate_evals.pricing import Pricer
     from spangate_evals.shadow.attempt import Candidate
     from spangate_evals.shadow.launching import Shadowed
-
-COMMANDS: list[click.Command] = []
 
 _OF_A_MODEL = (
     *("prompt", "prompt_file", "effort", "max_tokens", "option", "provider", "openai_api", "base_url", "api_key_env"),
@@ -43,9 +43,7 @@ _CANDIDATE = options(
     click.option("--effort", help="Another reasoning effort, such as low."),
     click.option("--max-tokens", type=int, help="Another limit on each answer."),
     click.option("--option", multiple=True, metavar="NAME=JSON", help="Set a field of each request; null removes it."),
-    click.option(
-        "--provider", type=click.Choice(["anthropic", "openai"]), help="The default follows the model's name."
-    ),
+    PROVIDER,
     click.option("--openai-api", type=click.Choice(["chat", "responses"]), help="The default is as recorded, or chat."),
     click.option("--base-url", metavar="URL", help="A compatible server."),
     click.option("--api-key-env", metavar="NAME", help="The variable with its key. Without it, none is sent there."),
@@ -63,13 +61,13 @@ _COMPARISON = options(
 )
 
 
-@command(COMMANDS, "shadow")
+@command("shadow")
 @_TRAFFIC
 @_CANDIDATE
 @_COMPARISON
 @URL
 def shadow(url: str | None, **given: Any) -> Report:
-    """Try a model or an agent on production's traffic, with no side effect. Exits as compare does."""
+    """Try a model or an agent on production's traffic. It has no side effect. Exits as compare does."""
     import spangate
     from spangate_evals.graders import Judged
     from spangate_evals.judges.loading import load_judge

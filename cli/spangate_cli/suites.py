@@ -1,26 +1,18 @@
 """The commands that run suites and judge results."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from spangate_cli.reporting import FILE, FOLDER, INTERRUPTED, URL, Report, client_of, command, mistakes, options
+from spangate_cli.options import FILE, FOLDER, URL, Number, options
+from spangate_cli.refusals import connected
+from spangate_cli.reporting import INTERRUPTED, Report, command
 
 if TYPE_CHECKING:
     from spangate_evals import Comparison, Policy, Selection, Suite
 
-COMMANDS: list[click.Command] = []
-
 _UNFINISHED = 4
-
-
-class _Number(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a finite number.", param, ctx)
-        return number
 
 
 def _axes(context: click.Context, parameter: click.Parameter, given: str | None) -> tuple[str, ...] | None:
@@ -50,13 +42,13 @@ _RUNNING = options(
 _JUDGING = options(
     click.option("--anchor", metavar="PATH", help="The last release's results, so that small drops cannot add up."),
     _AXES,
-    click.option("--drop", type=_Number(0, 1, True, True), help="The drop that must be visible, for a pass: 0.2."),
-    click.option("--cost-margin", type=_Number(0), help="The rise in cost that does not matter: 0.05."),
-    click.option("--latency-margin", type=_Number(0), help="The rise in latency that does not matter: 0.1."),
-    click.option("--max-missing", type=_Number(0, 1, max_open=True), help="The share of trials without a result: 0.1."),
+    click.option("--drop", type=Number(0, 1, True, True), help="The drop that must be visible, for a pass: 0.2."),
+    click.option("--cost-margin", type=Number(0), help="The rise in cost that does not matter: 0.05."),
+    click.option("--latency-margin", type=Number(0), help="The rise in latency that does not matter: 0.1."),
+    click.option("--max-missing", type=Number(0, 1, max_open=True), help="The share of trials without a result: 0.1."),
     click.option(
         "--max-cost-per-acceptable",
-        type=_Number(0, min_open=True),
+        type=Number(0, min_open=True),
         metavar="USD",
         help="The most that an acceptable outcome may cost, with the costs reported as feedback.",
     ),
@@ -65,7 +57,7 @@ _JUDGING = options(
 )
 
 
-@command(COMMANDS, "run")
+@command("run")
 @_RUNNING
 @click.option("--regrade", is_flag=True, help="Grade the outputs stored in --out again, and call no agent.")
 def run(regrade: bool, **given: Any) -> Report:
@@ -85,7 +77,7 @@ def run(regrade: bool, **given: Any) -> Report:
     return Report(lambda: as_json(run_facts(results)), lambda: as_text(run_report(results, _collector())), code)
 
 
-@command(COMMANDS, "compare")
+@command("compare")
 @click.argument("baseline")
 @click.argument("candidate")
 @click.option("--baseline-variant", multiple=True, help="Only this variant of BASELINE.")
@@ -95,7 +87,10 @@ def run(regrade: bool, **given: Any) -> Report:
 @_JUDGING
 @_PRICES
 def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool, **given: Any) -> Report:
-    """The gate's verdict on stored results: 0 pass, 1 regression, 3 trade-off, 4 inconclusive, 5 refused."""
+    """Give the gate's verdict on stored results.
+
+    Exits 0 for pass, 1 regression, 3 trade-off, 4 inconclusive and 5 refused.
+    """
     from spangate_evals import Policy, compare, read_results
     from spangate_evals.pricing import Pricer
 
@@ -118,13 +113,16 @@ def compare(baseline: str, candidate: str, anchor: str | None, interleaved: bool
     return _verdict(comparison, given)
 
 
-@command(COMMANDS, "gate")
+@command("gate")
 @click.option("--baseline", metavar="PATH_OR_VARIANT", help="Stored results, or a variant to run beside the others.")
 @_RUNNING
 @_JUDGING
 @click.option("--confirm-trials", type=click.IntRange(0, 1000), help="Fresh trials a side for a suspect case: 10.")
 def gate(baseline: str | None, anchor: str | None, **given: Any) -> Report:
-    """Run a suite, compare it with a baseline, and confirm what looks wrong. Exits as compare does."""
+    """Run a suite, and say whether the change may ship.
+
+    It compares with a baseline, and confirms what looks wrong. Exits as compare does.
+    """
     from spangate_evals import run_gate
     from spangate_evals.reports.progress import showing_progress
 
@@ -139,7 +137,7 @@ def gate(baseline: str | None, anchor: str | None, **given: Any) -> Report:
     return _verdict(comparison, given)
 
 
-@command(COMMANDS, "frontier")
+@command("frontier")
 @click.argument("sources", metavar="[RESULTS]...", nargs=-1)
 @click.option("--service", help="Instead of RESULTS: this service's production runs, from the collector.")
 @click.option("--since", metavar="TIME", help="With --service. The default is the last day.")
@@ -149,12 +147,15 @@ def gate(baseline: str | None, anchor: str | None, **given: Any) -> Report:
 @URL
 @_AXES
 @click.option("--out", type=FOLDER, help="For report.md and frontier.svg. The default is .spangate/frontier.")
-@click.option("--max-cost", type=_Number(0), metavar="USD", help="Choose the best that costs at most this a trial.")
-@click.option("--max-p95", type=_Number(0), metavar="SECONDS", help="Choose the best that is at least this quick.")
-@click.option("--min-quality", type=_Number(0, 1), help="Choose the cheapest that passes at least this share.")
+@click.option("--max-cost", type=Number(0), metavar="USD", help="Choose the best that costs at most this a trial.")
+@click.option("--max-p95", type=Number(0), metavar="SECONDS", help="Choose the best that is at least this quick.")
+@click.option("--min-quality", type=Number(0, 1), help="Choose the cheapest that passes at least this share.")
 @_PRICES
 def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path | None, **given: Any) -> Report:
-    """Quality, cost and p95 of each variant, who dominates whom, and the best choice under a limit."""
+    """Set variants side by side on quality, cost and p95.
+
+    It says which dominates which, and the best choice under a limit.
+    """
     from spangate_evals import Constraints, find_frontier, read_results
     from spangate_evals.pricing import Pricer
     from spangate_evals.quality.frontier import collector_frontier
@@ -170,7 +171,7 @@ def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path
         results = joined(list(map(read_results, sources)), Pricer.from_table(prices) if prices else None)
         found, diagnoses = find_frontier(results, axes, limits), diagnose(results)
     elif "service" in query and not (sources or prices):
-        with mistakes(), client_of(url) as client:
+        with connected(url) as client:
             found, diagnoses = collector_frontier(client, query, axes, limits), []
     else:
         raise click.UsageError("give RESULTS and perhaps --prices, or else --service and its options")
@@ -182,10 +183,13 @@ def frontier(sources: tuple[str, ...], axes: Any, out: Path | None, prices: Path
     )
 
 
-@command(COMMANDS, "diagnose")
+@command("diagnose")
 @click.argument("source", metavar="RESULTS")
 def diagnose(source: str) -> Report:
-    """Where a retrieving agent loses the cases that have gold passages, and what each fix is worth."""
+    """Say where a retrieving agent loses its cases.
+
+    It reads the cases that have gold passages, and says what each fix is worth.
+    """
     from spangate_evals import read_results, retrieval
     from spangate_evals.reports.document import as_json, as_text
     from spangate_evals.reports.frontier import diagnosis_report

@@ -1,36 +1,40 @@
+import socket
+
 import pytest
 
-from tests.support.processes import Server, run_program, spangate_command
+from spangate_collector.store.location import Folder
+from tests.support.processes import run_program, spangate_command
 
 
-def test_mistakes_exit_2_with_the_reason(tmp_path):
+@pytest.mark.parametrize("option", ["--port", "--grpc-port"])
+def test_a_port_that_is_taken(tmp_path, option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = spangate_command(
+            "serve", "--data", tmp_path, "--port", 0, "--grpc-port", 0, option, taken.getsockname()[1]
+        )
+    assert (result.returncode, f"Choose another port with {option}" in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("serve --data taken --port 0 --grpc-port 0", "another spangate is using"),
+        ("serve --data file/below --port 0 --grpc-port 0", "cannot use"),
+        ("serve --data store --host 0.0.0.0 --port 0", "so it needs tokens"),
+        ("serve --clickhouse clickhouse:8123", "should look like"),
+        ("serve --cluster main", "--cluster needs"),
+        ("demo --live --data store", "needs ANTHROPIC_API_KEY"),
+        ("dashboards --out out --link javascript:x", "--link should look"),
+        ("dashboards --out file/below", "cannot write"),
+        ("erase", "exactly one of"),
+        ("unpriced --since yesterday", "since should be a time such as"),
+    ],
+)
+def test_mistakes_exit_2_with_the_reason(cli, tmp_path, sink, words, reason):
     (tmp_path / "file").touch()
-    with Server(tmp_path / "store") as server:
-        cases = {
-            "another spangate is using": ["serve", "--data", tmp_path / "store", "--port", 0],
-            "Choose another port": ["serve", "--data", tmp_path / "other", "--port", server.url.rpartition(":")[2]],
-            "cannot use": ["serve", "--data", tmp_path / "file" / "below", "--port", 0],
-            "so it needs tokens": ["serve", "--data", tmp_path / "other", "--host", "0.0.0.0", "--port", 0],
-            "Choose another port with --grpc": [
-                "serve",
-                "--data",
-                tmp_path / "other",
-                "--port",
-                0,
-                "--grpc-port",
-                server.grpc.rpartition(":")[2],
-            ],
-            "should look like": ["serve", "--clickhouse", "clickhouse:8123"],
-            "--link should look": ["dashboards", "--out", tmp_path, "--link", "javascript:x"],
-            "cannot write": ["dashboards", "--out", tmp_path / "file" / "below"],
-            "--cluster needs": ["serve", "--cluster", "main"],
-            "exactly one of": ["erase", "--url", server.url],
-            "since Input should be a valid": ["unpriced", "--url", server.url, "--since", "yesterday"],
-            "needs ANTHROPIC_API_KEY": ["demo", "--live", "--data", tmp_path / "other"],
-        }
-        for reason, arguments in cases.items():
-            result = spangate_command(*arguments)
-            assert (result.returncode, reason in result.stderr) == (2, True), result.stderr
+    with Folder(tmp_path / "taken").claim():
+        result = cli(*words.split(), SPANGATE_URL=sink.url)
+    assert (result.exit_code, reason in result.stderr) == (2, True), result.stderr
 
 
 @pytest.mark.parametrize("missing", ["fastapi", "chdb"])

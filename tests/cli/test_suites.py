@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from spangate_cli import main
 from tests.support.processes import ROOT, run_program, spangate_command
 
 
@@ -25,10 +22,6 @@ def documented(tmp_path, monkeypatch):
         r"```(?:yml|py)\n(# (\S+)\n.*?)```", (ROOT / "docs" / "suites.md").read_text(), re.DOTALL
     ):
         Path(name).write_text(text)
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def table(name, passes, cost=1.0, separator=","):
@@ -43,7 +36,7 @@ def table(name, passes, cost=1.0, separator=","):
     return f"{name}.csv"
 
 
-def test_the_documented_suite_runs_and_only_its_report_is_on_standard_output():
+def test_the_documented_suite_runs_and_only_its_report_is_on_standard_output(cli):
     with Path("support.py").open("a") as file:
         file.write("\nimport os\nprint('loading')\nos.system('echo child')")
     result = spangate_command("run", "suite.yaml", "--out", "run", "--json")
@@ -51,7 +44,7 @@ def test_the_documented_suite_runs_and_only_its_report_is_on_standard_output():
     assert result.stderr.split() == ["loading", "child"]
     rows = list(map(json.loads, Path("run/results.jsonl").read_text().splitlines()))
     assert [list(row)[:6] for row in rows] == [["variant", "task", "trial", "passed", "cost_usd", "latency_s"]] * 6
-    assert "needs a key in ANTHROPIC_API_KEY" in invoke("run", "models.yaml").stderr
+    assert "needs a key in ANTHROPIC_API_KEY" in cli("run", "models.yaml").stderr
 
 
 def test_a_trial_that_is_stuck_in_a_pool_does_not_hold_the_command(tmp_path):
@@ -61,7 +54,7 @@ def test_a_trial_that_is_stuck_in_a_pool_does_not_hold_the_command(tmp_path):
     Path("stuck.yaml").write_text(
         "variants: {a: {agent: 'support:answer'}}\ncases: [{id: a, input: {given: 1}, expect: x}]"
     )
-    program = "from spangate_cli import main, reporting; reporting._EXIT_SECONDS = 0; main()"
+    program = "from spangate_cli import main, user_code; user_code._EXIT_SECONDS = 0; main()"
     assert "timeout 3" in run_program(tmp_path, program, "run", "stuck.yaml", "--timeout", "0.1").stdout
 
 
@@ -74,26 +67,25 @@ def test_a_trial_that_is_stuck_in_a_pool_does_not_hold_the_command(tmp_path):
         ([3] * 9, 1, "refused", 5),
     ],
 )
-def test_compare_exits_with_its_verdict_in_every_format(passes, cost, verdict, code):
+def test_compare_exits_with_its_verdict_in_every_format(cli, passes, cost, verdict, code):
     sides = table("old", [3] * 30), table("new", passes, cost)
-    result = invoke("compare", *sides, "--json", "--markdown", "out/report.md", "--junit", "out/junit.xml")
+    result = cli("compare", *sides, "--json", "--markdown", "out/report.md", "--junit", "out/junit.xml")
     assert (result.exit_code, json.loads(result.stdout)["verdict"]) == (code, verdict)
     assert Path("out/report.md").read_text().startswith(f"# spangate: {verdict}")
     assert (
-        ElementTree.parse("out/junit.xml").find(".//system-out").text.strip()
-        == invoke("compare", *sides).stdout.strip()
+        ElementTree.parse("out/junit.xml").find(".//system-out").text.strip() == cli("compare", *sides).stdout.strip()
     )
-    assert invoke("compare", table("old", [3] * 30, separator=";"), sides[1], "--json").stdout == result.stdout
+    assert cli("compare", table("old", [3] * 30, separator=";"), sides[1], "--json").stdout == result.stdout
 
 
-def test_compares_flags():
+def test_compares_flags(cli):
     sides = table("old", [3] * 9), table("new", [3] * 9, 1.1)
     flags = [(), ("--cost-margin", 0.2), ("--axes", "Quality", "--drop", 0.5)]
-    assert [invoke("compare", *sides, *more).exit_code for more in flags] == [1, 4, 0]
+    assert [cli("compare", *sides, *more).exit_code for more in flags] == [1, 4, 0]
 
 
-def test_frontier_writes_its_files_and_prints_the_fixed_fields():
-    result = invoke(
+def test_frontier_writes_its_files_and_prints_the_fixed_fields(cli):
+    result = cli(
         "frontier", table("good", [3] * 30, 2), table("cheap", [2] * 30), "--out", "out", "--max-cost", 1.5, "--json"
     )
     found = json.loads(result.stdout)
@@ -127,14 +119,14 @@ def test_frontier_writes_its_files_and_prints_the_fixed_fields():
         ("frontier old.csv --max-cost nan", "finite"),
         ("diagnose old.csv", "gold_passages"),
         ("case abc --url nowhere", "should look like"),
-        ("mine --since soon", "since Input should be"),
+        ("mine --since soon", "since should be a time such as"),
         ("vary models.yaml --case france --model gpt-5-mini", "needs a key in OPENAI_API_KEY"),
         ("vary models.yaml --case france --model m --out cases.csv", "should end in .yaml"),
     ],
 )
-def test_bad_input_exits_2_with_the_reason(arguments, said):
+def test_bad_input_exits_2_with_the_reason(cli, arguments, said):
     table("old", [3])
-    result = invoke(*arguments.split(), "--json")
+    result = cli(*arguments.split(), "--json")
     assert (result.exit_code, result.stdout, said in result.stderr) == (2, "", True), result.stderr
 
 
@@ -159,30 +151,32 @@ def test_the_pytest_plugin():
     Path("test_run.py").write_text(
         "def test_run(spangate_suites):\n    assert len(spangate_suites.run('suite.yaml', tags='late').trials) == 3"
     )
-    result = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "spangate"], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-m", "spangate", "-p", "no:hypothesispytest"],
+        capture_output=True,
+        text=True,
+    )
     assert "1 failed, 2 passed" in result.stdout and "3 safety violations" in result.stdout, result.stdout
     assert "FAILED test_late.suite.yaml::gate" in result.stdout
 
 
-def test_the_workflows_commands_gate_against_the_target_branchs_baseline():
-    workflow = yaml.safe_load((ROOT / "deploy" / "github" / "spangate-gate.yml").read_text())
+def test_the_workflows_commands_gate_against_the_target_branchs_baseline(cli):
+    cli("init")
+    workflow = yaml.safe_load(Path(".github/workflows/spangate-gate.yml").read_text())
     steps = {step.get("name"): step for step in workflow["jobs"]["gate"]["steps"]}
     assert "github.base_ref" in steps["Check out the baseline"]["with"]["ref"]
     baseline = Path(steps["Check out the baseline"]["with"]["path"], workflow["env"]["BASELINE"])
-    Path("evals").mkdir()
-    for name in ("suite.yaml", "support.py"):
-        shutil.move(name, "evals")
-    spangate_command("run", workflow["env"]["SUITE"], "--out", baseline)
-    Path("evals/support.py").write_text(
-        Path("evals/support.py").read_text().replace("<= window_days", "<= 31 + window_days")
-    )
+    assert Path(steps["Install the agent and spangate[evals]"]["run"].split()[-1]).is_file()
+    cli("run", workflow["env"]["SUITE"], "--out", baseline)
+    agent = Path("evals/example_agent.py")
+    agent.write_text(agent.read_text().replace("WINDOW_DAYS = 30", "WINDOW_DAYS = 100"))
     environment = os.environ | workflow["env"] | {"SPANGATE_URL": "", "GITHUB_STEP_SUMMARY": "summary.md"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     scripts = (steps[name]["run"] for name in ("Gate", "Collect the report"))
     assert [
         subprocess.run(["bash", "-ec", one], env=environment, capture_output=True).returncode for one in scripts
     ] == [1, 0]
-    assert "1 file: support.py" in Path("summary.md").read_text()
+    assert "1 file: example_agent.py" in Path("summary.md").read_text()
     assert {path.name for path in Path("spangate-report").iterdir()} == {
         "report.md",
         "junit.xml",
