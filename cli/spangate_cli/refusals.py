@@ -37,12 +37,12 @@ def mistakes() -> Iterator[None]:
     from pydantic import ValidationError
 
     from spangate import ClientError
+    from spangate.mistakes import first_mistake
 
     try:
         yield
     except ValidationError as error:
-        first = error.errors()[0]
-        raise Refusal(" ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
+        raise Refusal(first_mistake(error)) from None
     except (ClientError, ValueError) as error:
         raise Refusal(str(error)) from None
 

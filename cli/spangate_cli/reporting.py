@@ -12,7 +12,7 @@ from spangate_cli.refusals import Refusal, needing
 from spangate_cli.terminal import show
 from spangate_cli.user_code import leave_strays, output_diverted
 
-INTERRUPTED = 130
+INTERRUPTED_CODE = 130
 
 
 class Report(NamedTuple):
@@ -51,7 +51,7 @@ def command(
                 raise Refusal(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
             except KeyboardInterrupt:
                 click.echo("Interrupted.", err=True)
-                raise SystemExit(INTERRUPTED) from None
+                raise SystemExit(INTERRUPTED_CODE) from None
             show(words)
             leave_strays(report.exit_code)
             if report.exit_code:

@@ -163,7 +163,8 @@ def _serve(
             judging = Judging(collector, described, config.signals)
             collector.app.include_router(judge_routes(judging, collector.queries))
             judges = {one.name: one.judge for one in config.judges}
-            quality = Quality(QualityStore(collector.database), judges, config.outcomes, is_demo)
+            bindings = {one.name: one.binding for one in config.judges}
+            quality = Quality(QualityStore(collector.database), judges, config.outcomes, is_demo, bindings=bindings)
             add_quality(collector.app, quality)
             queries, prefer = collector.queries, preference_saver(collector.writer, collector.prices)
             launches = launch_pages(queries.launches, queries, prefer, described, quality)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter
 from pydantic_settings import SettingsConfigDict
 
 from spangate.models import SignalSettings
@@ -18,7 +18,9 @@ from spangate_evals.quality import OutcomeSettings
 
 def _switched(given: Any) -> Any:
     """`signals: true` takes the defaults."""
-    return {} if given is True else None if given is False else given
+    if isinstance(given, bool | str):
+        return {} if TypeAdapter(bool).validate_python(given) else None
+    return given
 
 
 class Settings(Config):

@@ -108,7 +108,7 @@ def _report(shadowed: "Shadowed", url: str) -> Report:
     report = compare_launch(shadowed.detail)
     facts = {"since": shadowed.since, "spent_usd": shadowed.spent_usd, "stopped": shadowed.stopped}
     return Report(
-        lambda: as_json(report, **facts, url=f"{url}/launches/{report.launch.id}"),
+        lambda: as_json(report, **facts, url=f"{url}/launches/{report.launch.id}" if report.runs else None),
         lambda: as_text([*launch_blocks(report, url), *shadowed.remarks]),
         report.exit_code,
     )
@@ -130,7 +130,7 @@ def _candidate(given: dict[str, Any], pricer: "Pricer", timeout_s: float, opened
         from spangate_evals.shadow.agent_candidate import AgentCandidate
 
         agent = opened.enter_context(AgentShadow(reference, env=given["env"], timeout_s=timeout_s))
-        return AgentCandidate(agent, reference, given["service"], given["env"], pricer)
+        return AgentCandidate(agent, reference, given["env"], pricer)
     from spangate_evals.shadow.model.candidate import ModelCandidate
     from spangate_evals.shadow.model.shadow import ModelShadow
 

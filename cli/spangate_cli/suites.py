@@ -7,12 +7,12 @@ import click
 
 from spangate_cli.options import FILE, FOLDER, URL, Number, options
 from spangate_cli.refusals import connected
-from spangate_cli.reporting import INTERRUPTED, Report, command
+from spangate_cli.reporting import INTERRUPTED_CODE, Report, command
 
 if TYPE_CHECKING:
     from spangate_evals import Comparison, Policy, Selection, Suite
 
-_UNFINISHED = 4
+_UNFINISHED_CODE = 4
 
 
 def _axes(context: click.Context, parameter: click.Parameter, given: str | None) -> tuple[str, ...] | None:
@@ -62,10 +62,10 @@ _JUDGING = options(
 @click.option("--regrade", is_flag=True, help="Grade the outputs stored in --out again, and call no agent.")
 def run(regrade: bool, **given: Any) -> Report:
     """Run a suite, and write results.jsonl and manifest.json. Exits 4 if it stops early."""
+    from spangate_evals.interrupts import INTERRUPTED
     from spangate_evals.reports.document import as_json, as_text
     from spangate_evals.reports.progress import showing_progress
     from spangate_evals.reports.run import run_facts, run_report
-    from spangate_evals.runner import workers
     from spangate_evals.runner.run import run_suite
 
     if regrade and not given["out"]:
@@ -73,7 +73,7 @@ def run(regrade: bool, **given: Any) -> Report:
     suite, selection, out = _prepared(given)
     with showing_progress() as show:
         results = run_suite(suite, out, selection=selection, regrade=regrade, on_progress=show)
-    code = {None: 0, workers.INTERRUPTED: 0 if regrade else INTERRUPTED}.get(results.unfinished, _UNFINISHED)
+    code = {None: 0, INTERRUPTED: 0 if regrade else INTERRUPTED_CODE}.get(results.unfinished, _UNFINISHED_CODE)
     return Report(lambda: as_json(run_facts(results)), lambda: as_text(run_report(results, _collector())), code)
 
 

@@ -27,7 +27,7 @@ def test_a_port_that_is_taken(tmp_path, option):
         ("dashboards --out out --link javascript:x", "--link should look"),
         ("dashboards --out file/below", "cannot write"),
         ("erase", "exactly one of"),
-        ("unpriced --since yesterday", "since should be a time such as"),
+        ("unpriced --since yesterday", "since: should be a time such as"),
     ],
 )
 def test_mistakes_exit_2_with_the_reason(cli, tmp_path, sink, words, reason):

@@ -119,7 +119,7 @@ def test_frontier_writes_its_files_and_prints_the_fixed_fields(cli):
         ("frontier old.csv --max-cost nan", "finite"),
         ("diagnose old.csv", "gold_passages"),
         ("case abc --url nowhere", "should look like"),
-        ("mine --since soon", "since should be a time such as"),
+        ("mine --since soon", "since: should be a time such as"),
         ("vary models.yaml --case france --model gpt-5-mini", "needs a key in OPENAI_API_KEY"),
         ("vary models.yaml --case france --model m --out cases.csv", "should end in .yaml"),
     ],

@@ -10,8 +10,7 @@ import spangate
 from spangate import names, recording, score_names
 from spangate_evals.errors import EvalError
 from spangate_evals.hashing import fingerprint
-from spangate_evals.interrupts import INTERRUPTED as INTERRUPTED
-from spangate_evals.interrupts import stopping_gently
+from spangate_evals.interrupts import INTERRUPTED, stopping_gently
 from spangate_evals.pricing import Bill, Pricer
 from spangate_evals.results.manifest import Manifest
 from spangate_evals.results.trials import Trial

@@ -21,7 +21,7 @@ from spangate_evals.stored_runs import billed_calls, outcome_of
 class AgentCandidate:
     kind: Literal["model", "agent"] = "agent"
 
-    def __init__(self, shadow: AgentShadow, reference: str, service: str, env: Sequence[str], pricer: Pricer) -> None:
+    def __init__(self, shadow: AgentShadow, reference: str, env: Sequence[str], pricer: Pricer) -> None:
         self._shadow, self._pricer = shadow, pricer
         self._revisions = Revisions(shadow.fingerprint)
         code = self._revisions.current
