@@ -144,8 +144,8 @@ def measure(server, now, peer_ms):
         sums[f"dearest runs, {period}"] = (f"/api/traces?sort=cost&{since}",)
         sums[f"what changed, {period}"] = (f"/api/changes?{since}", f"/changes?period={period}")
     rows = [(name, *timed(*paths)) for name, paths in sums.items()]
-    rows = [(name, api, f"{api / peer_ms:.2f}", *page) for name, api, *page in rows]
-    show("Aggregates, beside the slower of MLflow's", ("", "API", "ratio", "page"), rows)
+    rows = [(name, api, *(f"{api / ms:.2f}" for ms in peer_ms), *page) for name, api, *page in rows]
+    show("Aggregates, as ratios to each of MLflow's", ("", "API", "to its cost", "to its latency", "page"), rows)
     with flooding(server):
         time.sleep(10)
         rows = [(name, *timed(*lookups[name])) for name in ("trace list", "trace")]
@@ -159,7 +159,7 @@ def main(millions):
     with tempfile.TemporaryDirectory() as folder:
         fill(folder, millions, now)
         with Server(folder) as server:
-            measure(server, now, max(peer_ms))
+            measure(server, now, peer_ms)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,8 @@ def _prepare(rules: Sequence[PriceRule]) -> None:
     _own_prices = PriceTable(rules)
     # Ctrl-C reaches every process, and the collector still has requests to finish.
     signals.signal(signals.SIGINT, signals.SIG_IGN)
+    # When the cores are all busy, whoever is waiting for a page goes first.
+    os.nice(10)
     threading.Thread(target=_end_with_collector, daemon=True).start()
     gc.freeze()
     gc.set_threshold(50_000)

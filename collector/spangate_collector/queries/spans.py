@@ -1,5 +1,6 @@
 """Reading one trace, or one span, with its content."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import orjson
@@ -41,14 +42,13 @@ def read_trace(database: Database, trace_id: str, *, content: bool) -> TraceDeta
     located = locate(database, [trace_id])
     # Read again if spans arrived in between, so that the totals are those of the spans shown.
     for _ in range(3):
-        summaries = read_summaries(database, located)
-        rows = _rows(database, "", located, content=content)
-        if not summaries or summaries[0].trace.totals.spans == len(rows):
+        with ThreadPoolExecutor(1) as beside:
+            summary = beside.submit(lambda: add_previews(database, read_summaries(database, located)))
+            rows = _rows(database, "", located, content=content)
+            spans = _spans(database, rows) if content else list(map(_span, rows))
+        if not (traces := summary.result()) or traces[0].totals.spans == len(spans):
             break
-    if not summaries:
-        return None
-    (trace,) = add_previews(database, summaries)
-    return TraceDetail(**dict(trace), spans=_spans(database, rows) if content else list(map(_span, rows)))
+    return TraceDetail(**dict(traces[0]), spans=spans) if traces else None
 
 
 def read_traces(database: Database, trace_ids: list[str]) -> list[TraceDetail]:

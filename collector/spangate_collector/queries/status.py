@@ -31,6 +31,11 @@ def read_unpriced(database: Database, period: Period) -> Unpriced:
         SELECT provider, server, model, unpriced_reason, count() AS calls,
             toUnixTimestamp64Nano(max(start_time)) AS last
         FROM figures WHERE {where} AND billed AND billed_picodollars IS NULL AND finish != 'error'
+            -- Most hours have none, and finding that out takes no FINAL.
+            AND toStartOfHour(start_time) IN (
+                SELECT DISTINCT toStartOfHour(start_time) FROM spans
+                WHERE {where} AND kind = 'model' AND cost_picodollars IS NULL AND finish != 'error'
+            )
         GROUP BY provider, server, model, unpriced_reason ORDER BY calls DESC, model LIMIT {_MAX_ROWS}
     """
     models = [
