@@ -6,6 +6,7 @@ from spangate import names
 from spangate._providers import anthropic_messages, openai_chat, openai_common, openai_responses
 from spangate._providers.api import Json, mapping, sequence, text_part
 from spangate._providers.reply_attributes import describe_reply
+from spangate._tracing.span import as_sent
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "image", "document")
 
@@ -41,8 +42,4 @@ def standard_reply(body: Json) -> dict[str, Any]:
     describe_reply(api.read(body), attributes)
     if attributes[names.FINISH] == "unknown":
         del attributes[names.FINISH]
-    return {
-        key: value.decode() if isinstance(value, bytes) else value
-        for key, value in attributes.items()
-        if value is not None
-    }
+    return as_sent(attributes)

@@ -13,12 +13,12 @@ from spangate._delivery import active
 from spangate._providers.call import Call
 from spangate._providers.routes import route_of
 from spangate._tracing import watching
-from spangate._tracing.result_types import ERROR_MODULE
 from spangate._tracing.scope import Scope, current
 from spangate._tracing.snapshot import snapshot
 from spangate._tracing.span import Record, Rendered
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import Binder, signature_of
+from spangate.names import ERROR_MODULE
 from spangate.recording import RecordedSpan, Recording, _readable
 
 __all__ = [

@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from spangate.models import Message, Span, ToolCall
+from spangate.prefix import PROMPT_ROLES
 
 _PREVIEW_CHARACTERS = 200
 _LOOKAHEAD_CALLS = 8
@@ -20,7 +21,9 @@ def parsed(value: Any) -> Any:
     """Tool arguments and results are often JSON inside a string."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return orjson.loads(orjson.dumps(orjson.loads(value)))
+            document = orjson.loads(value)
+            orjson.dumps(document)  # orjson reads deeper nesting than it writes.
+            return document
         except (orjson.JSONDecodeError, orjson.JSONEncodeError):
             pass
     return value
@@ -73,7 +76,7 @@ def added_messages(earlier_input: Sequence[Message], messages: Sequence[Message]
     """`messages` without the history that an earlier call was sent, and without the answer that it gave."""
     start = 0
     for earlier, message in zip(earlier_input, messages, strict=False):
-        if message.get("role") not in ("system", "developer") and parts_of(earlier) != parts_of(message):
+        if message.get("role") not in PROMPT_ROLES and parts_of(earlier) != parts_of(message):
             break
         start += 1
     if start and start == len(messages):

@@ -10,6 +10,8 @@ DROPPED_SPANS = "spangate.dropped_spans"
 
 OPERATION = "gen_ai.operation.name"
 ERROR_TYPE = "error.type"
+ERROR_MODULE = "spangate.error.module"
+"""On a tool's span, the module of its error's class. Many libraries have an `HTTPError`."""
 FUNCTION = "code.function.name"
 FINISH = "spangate.finish"
 CONTENT_STATE = "spangate.content"

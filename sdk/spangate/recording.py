@@ -19,7 +19,7 @@ from spangate._tracing.documents import passages_of, strings_in
 from spangate._tracing.result_types import STREAM
 from spangate._tracing.scope import ACTIVE, Labels, Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
-from spangate._tracing.span import OWN_SCOPE, Record, Rendered
+from spangate._tracing.span import OWN_SCOPE, Record, Rendered, as_sent
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.watching import Stopped
 from spangate.jsontext import valid_text
@@ -215,15 +215,7 @@ def _within(scope: Scope) -> Iterator[None]:
 def _readable(spans: Sequence[Rendered]) -> list[RecordedSpan]:
     return [
         RecordedSpan(
-            one.origin.span_id, one.origin.start_ns, _present(one.attributes), one.error, one.scope == OWN_SCOPE
+            one.origin.span_id, one.origin.start_ns, as_sent(one.attributes), one.error, one.scope == OWN_SCOPE
         )
         for one in spans
     ]
-
-
-def _present(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: value.decode() if isinstance(value, bytes) else value
-        for name, value in attributes.items()
-        if value is not None
-    }

@@ -84,7 +84,7 @@ class Policy:
                 states.add(ContentState.redacted)
                 value = self._secrets.redact("\n".join(map(str, value))).split("\n")
             return [self._value(item, states) for item in value]
-        if not isinstance(value, dict) or isinstance(value.get(REFERENCE), list):
+        if not isinstance(value, dict) or (len(value) == 1 and isinstance(value.get(REFERENCE), list)):
             return value
         safe: dict[str, Any] = {}
         for name, item in value.items():

@@ -7,8 +7,6 @@ The class of a dict's keys comes before it, unless that is `str`.
 
 from typing import Any
 
-ERROR_MODULE = "spangate.error.module"
-"""On a tool's span, the module of its error's class. Many libraries have an `HTTPError`."""
 STREAM = "collections.abc:Iterator"
 """The result type of an agent whose result is the list of what it yielded."""
 

@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlencode
 
+from spangate import names
 from spangate._log import warn_once
 from spangate._tracing import watching
 
 PARENT_VARIABLE = "SPANGATE_PARENT"
-_MARKS = ("spangate.source=", "spangate.suite.", "spangate.experiment.")
+_MARKS = (f"{names.SOURCE}=", "spangate.suite.", names.EXPERIMENT)
 
 
 class Labels(NamedTuple):

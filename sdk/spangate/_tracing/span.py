@@ -22,6 +22,15 @@ Attributes = dict[str, Any]
 """Values are str, int, float, bool, a list of str, or bytes that hold UTF-8 text. None is left out."""
 
 
+def as_sent(attributes: Attributes) -> Attributes:
+    """As a receiver would read them: text for bytes, and nothing for None."""
+    return {
+        name: value.decode() if isinstance(value, bytes) else value
+        for name, value in attributes.items()
+        if value is not None
+    }
+
+
 def top_span_id(trace_id: bytes) -> bytes:
     """A run that we start has this top span, so that its trace id is enough to give it a score later."""
     return trace_id[:8]

@@ -15,7 +15,7 @@ from spangate._delivery import active
 from spangate._log import report_fault
 from spangate._tracing import watching
 from spangate._tracing.documents import documents_of, query_of
-from spangate._tracing.result_types import ERROR_MODULE, STREAM, of_items, types_in
+from spangate._tracing.result_types import STREAM, of_items, types_in
 from spangate._tracing.scope import Scope
 from spangate._tracing.snapshot import OPAQUE, snapshot
 from spangate._tracing.span import ABANDONED, Attributes, Failure, Origin, Record, Rendered, describe_failure
@@ -147,7 +147,7 @@ class Step(Record):
             names.READ_ONLY: definition.read_only,
             names.RESULT_BYTES: self._result_bytes,
             names.RESULT_TYPE: self._types or of_items(self._item_types) or None,
-            ERROR_MODULE: self._error_module,
+            names.ERROR_MODULE: self._error_module,
             names.AGENT_DEFAULTS: self._defaults,
         }
         state = self._state if policy.capture else ContentState.off

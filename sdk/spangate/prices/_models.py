@@ -17,7 +17,7 @@ _CLOSED_MODELS = (
     (re.compile(r"^grok"), "x-ai"),
 )
 _BEDROCK_NAME = re.compile(r"(?:^|[./])(?:anthropic|amazon|meta|mistral|cohere|openai)\.")
-_FAMILY_LAST = re.compile(r"claude-(\d+)-(\d+)-(opus|sonnet|haiku)")
+_FAMILY_LAST = re.compile(r"claude-([4-9](?:-\d)?)-(opus|sonnet|haiku)")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -37,8 +37,12 @@ def find_model(provider: str, server: str, api: str, requested: str, served: str
     maker = next((maker for pattern, maker in _CLOSED_MODELS if pattern.search(bare)), None)
     if maker is None:
         return _match(seller, name) if server in ("api.openai.com", "api.anthropic.com") else None
-    # Routers write claude-sonnet-4-6 as claude-sonnet-4.6 or claude-4.6-sonnet.
-    return _match(maker, bare) or _match(maker, _FAMILY_LAST.sub(r"claude-\3-\1-\2", bare.replace(".", "-")))
+    return _match(maker, bare) or _match(maker, makers_spelling(bare))
+
+
+def makers_spelling(model: str) -> str:
+    """Routers write claude-sonnet-4-6 as claude-sonnet-4.6 or claude-4.6-sonnet. Before 4, the family came last."""
+    return _FAMILY_LAST.sub(r"claude-\2-\1", model.replace(".", "-"))
 
 
 def _seller(provider: str, server: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spangate import names
-from spangate_collector.ingest.dialects._dialect import Attributes, Dialect, json_list, json_object, offer, offer_all
+from spangate_collector.ingest.dialects._dialect import Attributes, Dialect, json_list, json_object, offer_all
 
 _OWN = "gcp.vertex.agent."
 
@@ -32,9 +32,9 @@ def _translate(attributes: Attributes) -> None:
         {
             names.SYSTEM: json_list(json_object(request.get("config")).get("system_instruction")),
             names.INPUT: list(map(_message, json_list(request.get("contents")))),
+            names.OUTPUT: list(map(_message, json_list(reply.get("content")))),
         },
     )
-    offer(attributes, names.OUTPUT, list(map(_message, json_list(reply.get("content")))))
 
 
 DIALECT = Dialect(
