@@ -96,6 +96,9 @@ class Exchange:
         else:
             response = getattr(result, "http_response", None) or getattr(result, "response", result)
             (BatchTap if call.route.reads == "batch" else BodyTap)(call, response, self._client)
+            # Before version 2, anthropic's reader of batch results has already asked the response for its bytes.
+            if (name := getattr(getattr(result, "_raw_iterator", None), "__name__", "")).endswith("iter_bytes"):
+                result._raw_iterator = getattr(response, name)()
 
 
 def install() -> None:
