@@ -88,6 +88,8 @@ def added_messages(earlier_input: Sequence[Message], messages: Sequence[Message]
 
 def preview(value: Any) -> str | None:
     """One line that stands for a message, a list of them, or a function's arguments or result."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "".join(value)  # A stream's pieces. Strings among the arguments are whole.
     return " ".join(_gist(value)[: 4 * _PREVIEW_CHARACTERS].split())[:_PREVIEW_CHARACTERS] or None
 
 
@@ -103,7 +105,7 @@ def _gist(value: Any) -> str:
         return value or ""
     if isinstance(value, list) and value:
         if all(isinstance(item, str) for item in value):
-            return "".join(value)
+            return " ".join(value)
         if isinstance(value[-1], dict) and value[-1].keys() & {"role", "type"}:
             return _gist(value[-1])
     if isinstance(value, dict):
