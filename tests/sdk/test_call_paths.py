@@ -61,7 +61,7 @@ def assert_whole(span, *, streamed=False):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("endpoint", ENDPOINTS)
-def test_sync(stored, endpoint, way):
+def test_sync(ingested, endpoint, way):
     make, _, resource, request, whole, pieces = ENDPOINTS[endpoint]
     streamed = WAYS.index(way) > 2
     api = resource(make(pieces if streamed else whole))
@@ -84,14 +84,14 @@ def test_sync(stored, endpoint, way):
     else:
         with api.stream(**request) if hasattr(api, "stream") else api.create(**request, stream=True) as stream:
             assert list(stream)
-    span = stored.span()
+    span = ingested.span()
     assert_whole(span, streamed=streamed)
     assert span.function.endswith("test_call_paths.test_sync")
 
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("endpoint", ["messages", "chat", "responses"])
-def test_async(stored, endpoint, way):
+def test_async(ingested, endpoint, way):
     _, make, resource, request, whole, pieces = ENDPOINTS[endpoint]
     streamed = WAYS.index(way) > 2
     api = resource(make(pieces if streamed else whole))
@@ -119,16 +119,16 @@ def test_async(stored, endpoint, way):
             return [event async for event in stream]
 
     assert asyncio.run(call())
-    assert_whole(stored.span(), streamed=streamed)
+    assert_whole(ingested.span(), streamed=streamed)
 
 
-def test_parse(stored):
+def test_parse(ingested):
     text = '{"text": "Hi"}'
     assert claude(message(text)).messages.parse(**CLAUDE, output_format=Greeting).parsed_output.text == "Hi"
     assert gpt(response(text)).responses.parse(**RESPONSE, text_format=Greeting).output_parsed.text == "Hi"
     parsed = gpt(completion(text)).chat.completions.parse(**GPT, response_format=Greeting)
     assert parsed.choices[0].message.parsed.text == "Hi"
-    assert [(said(span), span.output_tokens) for span in stored.spans()] == [(text, 15)] * 3
+    assert [(said(span), span.output_tokens) for span in ingested.spans()] == [(text, 15)] * 3
 
 
 def test_parse_raising_on_truncated_json_keeps_the_billed_usage(stored):
@@ -142,7 +142,7 @@ def test_parse_raising_on_truncated_json_keeps_the_billed_usage(stored):
     assert stored.totals().unpriced_calls == 0
 
 
-def test_a_tool_runner_gives_a_span_for_each_turn_and_shows_the_call_with_its_result(stored):
+def test_a_tool_runner_gives_a_span_for_each_turn_and_shows_the_call_with_its_result(ingested):
     @anthropic.beta_tool
     @spangate.tool
     def weather(city: str) -> str:
@@ -153,7 +153,7 @@ def test_a_tool_runner_gives_a_span_for_each_turn_and_shows_the_call_with_its_re
     client = claude(message(content=[call], stop_reason="tool_use"), message())
     with spangate.agent("forecaster"):
         client.beta.messages.tool_runner(**CLAUDE, tools=[weather]).until_done()
-    _, first, tool, second = stored.spans()
+    _, first, tool, second = ingested.spans()
     assert [first.finish, second.finish] == ["tool_call", "complete"]
     assert (tool.arguments, tool.result) == ({"city": "Oslo"}, "Rain in Oslo")
     assert [(c.name, c.arguments, c.result) for c in first.tool_calls] == [
@@ -161,7 +161,7 @@ def test_a_tool_runner_gives_a_span_for_each_turn_and_shows_the_call_with_its_re
     ]
 
 
-def test_tool_calls_are_put_together_from_a_streams_pieces(stored):
+def test_tool_calls_are_put_together_from_a_streams_pieces(ingested):
     def piece(**call):
         return chat_chunk({"tool_calls": [{"index": 0, **call}]})
 
@@ -172,7 +172,7 @@ def test_tool_calls_are_put_together_from_a_streams_pieces(stored):
         chat_chunk(finish_reason="stop"),
     ]
     list(gpt(sse(chunks)).chat.completions.create(**GPT, stream=True))
-    span = stored.span()
+    span = ingested.span()
     assert span.finish == "tool_call"
     assert [(call.id, call.name, call.arguments) for call in span.tool_calls] == [
         ("a", "first", {"x": 1}),
@@ -202,56 +202,56 @@ def test_embeddings_completions_compaction_and_decisions(stored):
     assert (stored.totals().unpriced_calls, stored.totals().calls_without_usage) == (0, 0)
 
 
-def test_other_endpoints_give_no_span(stored):
+def test_other_endpoints_give_no_span(ingested):
     claude({"input_tokens": 5}).messages.count_tokens(model="claude-opus-5", messages=CLAUDE["messages"])
     gpt({"data": [], "object": "list"}).models.list()
     gpt(completion()).chat.completions.retrieve("chatcmpl-1")
     assert gpt([b"just a file"]).files.content("file-1").text == "just a file"
-    assert stored.spans() == []
+    assert ingested.spans() == []
 
 
-def test_retries_are_one_span(stored):
+def test_retries_are_one_span(ingested):
     busy = httpx2.Response(429, json={}, headers={"retry-after-ms": "1"})
     claude(busy, message(), max_retries=2).messages.create(**CLAUDE)
-    span = stored.span()
+    span = ingested.span()
     assert_whole(span)
     assert span.attributes["spangate.request.retries"] == 1
 
 
-def test_a_connection_error_is_an_error_span_with_its_request(stored):
+def test_a_connection_error_is_an_error_span_with_its_request(ingested):
     def unreachable(request):
         raise httpx2.ConnectError("refused")
 
     with pytest.raises(anthropic.APIConnectionError):
         claude(unreachable).messages.create(**CLAUDE)
-    span = stored.span()
+    span = ingested.span()
     assert (span.finish, span.error_type, span.cost_usd) == ("error", "APIConnectionError", None)
     assert request_of(span) == CLAUDE
 
 
-def test_a_reply_from_middlewares_own_cache_is_not_a_model_call(stored):
+def test_a_reply_from_middlewares_own_cache_is_not_a_model_call(ingested):
     cached = anthropic.types.Message.model_validate(message())
     assert claude(message(), middleware=[lambda request, call_next: cached]).messages.create(**CLAUDE) is cached
-    assert stored.spans() == []
+    assert ingested.spans() == []
 
 
-def test_messages_from_a_generator_reach_the_provider_and_the_span(stored):
+def test_messages_from_a_generator_reach_the_provider_and_the_span(ingested):
     provider = Provider(message())
     turns = [{"role": "user", "content": f"turn {number}"} for number in range(3)]
     provider.client(anthropic.Anthropic, api_key="test").messages.create(**{**CLAUDE, "messages": iter(turns)})
-    assert provider.sent[0]["messages"] == request_of(stored.span())["messages"] == turns
+    assert provider.sent[0]["messages"] == request_of(ingested.span())["messages"] == turns
 
 
-def test_changes_after_the_call_do_not_reach_the_span(stored):
+def test_changes_after_the_call_do_not_reach_the_span(ingested):
     request = copy.deepcopy(GPT)
     reply = gpt(completion()).chat.completions.create(**request)
     request["messages"][0]["content"] = reply.choices[0].message.content = "changed"
     request["messages"].append({"role": "user", "content": "more"})
-    span = stored.span()
+    span = ingested.span()
     assert (request_of(span), said(span)) == (GPT, "Hi there")
 
 
-def test_a_stored_request_can_be_sent_again(stored):
+def test_a_stored_request_can_be_sent_again(ingested):
     marker = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aGVsbG8=" * 9}}
     thought = {"type": "thinking", "thinking": "Let me think about it for a moment.", "signature": "sig"}
@@ -272,7 +272,7 @@ def test_a_stored_request_can_be_sent_again(stored):
     provider = Provider(message())
     client = provider.client(anthropic.Anthropic, api_key="test")
     client.beta.messages.create(**request)
-    client.beta.messages.create(**request_of(stored.span()))
+    client.beta.messages.create(**request_of(ingested.span()))
     assert provider.sent[0] == provider.sent[1]
     assert provider.requests[1].headers["anthropic-beta"] == "compact-2026-01-12"
 
@@ -291,7 +291,7 @@ def aws_frame(event):
 
 @pytest.mark.parametrize("way", ["create", "stream", "raw stream"])
 @pytest.mark.parametrize(("prefix", "rate"), [("global", 1), ("us", 1.1)])
-def test_bedrock_is_priced_by_its_endpoint(stored, way, prefix, rate):
+def test_bedrock_is_priced_by_its_endpoint(ingested, way, prefix, rate):
     frames = Chunks([aws_frame(event) for event in message_events()])
     framed = httpx2.Response(200, stream=frames, headers={"content-type": "application/vnd.amazon.eventstream"})
     provider = Provider(message() if way == "create" else framed)
@@ -303,18 +303,18 @@ def test_bedrock_is_priced_by_its_endpoint(stored, way, prefix, rate):
         request["stream"] = True
         api = client.messages
         list(api.create(**request) if way == "stream" else api.with_raw_response.create(**request).parse())
-    span = stored.span()
+    span = ingested.span()
     assert_whole(span, streamed=way != "create")
     assert (span.provider, request_of(span)) == ("aws.bedrock", request)
     assert span.cost_usd == pytest.approx((10 * 5 + 15 * 25) * rate / 1e6)
 
 
-def test_vertex_and_azure(stored):
+def test_vertex_and_azure(ingested):
     vertex = Provider(message()).client(anthropic.AnthropicVertex, region="global", project_id="p", access_token="t")
     vertex.messages.create(**CLAUDE)
     options = {"api_key": "k", "api_version": "2026-01-01", "azure_endpoint": "https://example.openai.azure.com"}
     Provider(completion()).client(openai.AzureOpenAI, **options).chat.completions.create(**{**GPT, "model": "prod"})
-    spans = stored.spans()
+    spans = ingested.spans()
     assert [(span.provider, span.request_model, span.model, span.price_source) for span in spans] == [
         ("gcp.vertex_ai", "claude-opus-5", "claude-opus-5", "google/claude-opus-5"),
         ("azure.ai.openai", "prod", "gpt-5-mini", "azure/gpt-5-mini"),
@@ -330,7 +330,7 @@ def test_vertex_and_azure(stored):
         {"choices": [None], "usage": {"prompt_tokens": -1}},
     ],
 )
-def test_a_reply_that_makes_no_sense_is_an_unknown_span(stored, reply):
+def test_a_reply_that_makes_no_sense_is_an_unknown_span(ingested, reply):
     gpt(reply).chat.completions.create(**GPT)
-    span = stored.span()
+    span = ingested.span()
     assert (span.finish, span.input_tokens, span.cost_usd) == ("unknown", None, None)

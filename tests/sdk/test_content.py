@@ -151,9 +151,9 @@ def test_headers_are_never_recorded_and_the_clients_own_key_is_redacted(sink, mo
     assert not re.search(rb"no-known-format|-header|query-value|warehouse0", sink.wire)
 
 
-def test_a_field_is_redacted_by_its_name(stored):
+def test_a_field_is_redacted_by_its_name(ingested):
     spangate.tool(lambda user, password, page_token: None)("ann", "correct horse", "p2")
-    span = stored.span()
+    span = ingested.span()
     assert span.arguments == {"user": "ann", "password": "[REDACTED]", "page_token": "p2"}
     assert span.content_state == "redacted"
 
@@ -167,10 +167,10 @@ def test_a_users_redactor_adds_to_ours(sink, redact):
     assert not re.search(b"ann@|" + RANDOM[:12].encode(), sink.wire)
 
 
-def test_a_redactor_that_replaces_everything_leaves_the_shape_and_the_figures(stored):
-    stored.init(redact=lambda text: "***")
+def test_a_redactor_that_replaces_everything_leaves_the_shape_and_the_figures(ingested):
+    ingested.init(redact=lambda text: "***")
     claude(message()).messages.create(**CLAUDE)
-    span = stored.span()
+    span = ingested.span()
     assert span.input == [{"role": "user", "parts": [{"type": "text", "content": "***"}]}]
     assert (span.model, span.output_tokens) == ("claude-opus-5", 15)
 
@@ -221,17 +221,17 @@ def test_content_off_keeps_every_figure_and_stamp(stored):
         request_of(off.spans[1])
 
 
-def test_two_hundred_messages_are_all_kept(stored):
+def test_two_hundred_messages_are_all_kept(ingested):
     messages = [{"role": ("user", "assistant")[number % 2], "content": f"turn {number}"} for number in range(200)]
     claude(message()).messages.create(**{**CLAUDE, "messages": messages})
-    span = stored.span()
+    span = ingested.span()
     assert (request_of(span)["messages"], span.output_tokens) == (messages, 15)
 
 
-def test_a_30_mb_image_is_cut_and_marked(stored):
+def test_a_30_mb_image_is_cut_and_marked(ingested):
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "QUJD" * 7_500_000}}
     claude(message()).messages.create(**ask([image, {"type": "text", "text": "What is this?"}]))
-    span = stored.span()
+    span = ingested.span()
     blob, question = span.input[0]["parts"]
     assert blob["content"] == "[spangate cut 30,000,000 characters of base64]"
     assert (question["content"], span.content_state, span.output_tokens) == ("What is this?", "cut", 15)
@@ -239,10 +239,10 @@ def test_a_30_mb_image_is_cut_and_marked(stored):
         request_of(span)
 
 
-def test_a_huge_history_keeps_its_newest_messages(stored):
+def test_a_huge_history_keeps_its_newest_messages(ingested):
     messages = [{"role": "user", "content": f"{number} " + "word " * 200_000} for number in range(20)]
     claude(message()).messages.create(**{**CLAUDE, "messages": messages})
-    span = stored.span()
+    span = ingested.span()
     assert span.content_state == "cut"
     assert span.input[0]["parts"][0]["content"] == "[spangate cut older messages]"
     assert span.input[-1]["parts"][0]["content"] == messages[-1]["content"]
@@ -256,19 +256,19 @@ def test_a_secret_that_straddles_a_cut_is_not_left_in_half(sink):
     assert b"sk-ant" not in sink.wire
 
 
-def test_a_lone_surrogate_and_nul(stored):
+def test_a_lone_surrogate_and_nul(ingested):
     claude(message("a\ud83d\0b")).messages.create(**ask("x\0y"))
     list(claude(message_stream(words=["a\ud83d", "\0b"])).messages.create(**ask("x\0y"), stream=True))
     with spangate.context(session_id="s\ud83d\0"), pytest.raises(UnicodeEncodeError):
         claude(message()).messages.create(**ask("\ud83d"))
-    plain, streamed, unsendable = stored.spans()
+    plain, streamed, unsendable = ingested.spans()
     for span in (plain, streamed):
         assert (said(span), span.input[0]["parts"][0]["content"], span.output_tokens) == ("a\ufffd\0b", "x\0y", 15)
     assert (unsendable.finish, unsendable.session_id) == ("error", "s\ufffd\0")
 
 
-def test_stamps_follow_the_prompt_and_tools_and_nothing_else(stored):
-    stored.init(release="2027.1")
+def test_stamps_follow_the_prompt_and_tools_and_nothing_else(ingested):
+    ingested.init(release="2027.1")
     tool = {"name": "look", "input_schema": {"type": "object"}}
     marker = {"cache_control": {"type": "ephemeral"}}
     client = claude(message(model="claude-opus-5-20261101"))
@@ -279,7 +279,7 @@ def test_stamps_follow_the_prompt_and_tools_and_nothing_else(stored):
     client.messages.create(**ask("one"), system="Be terse.", tools=[{**tool, "description": "Looks."}])
     client.messages.create(**ask("one"))
     gpt(completion()).chat.completions.create(**{**GPT, "messages": [{"role": "system", "content": "Be brief."}]})
-    first, marked, changed, bare, chat = (span.stamps for span in stored.spans())
+    first, marked, changed, bare, chat = (span.stamps for span in ingested.spans())
     assert first == marked
     assert (first.model, first.release, first.prompt) == ("claude-opus-5-20261101", "2027.1", chat.prompt)
     assert first.prompt != changed.prompt
@@ -287,7 +287,7 @@ def test_stamps_follow_the_prompt_and_tools_and_nothing_else(stored):
     assert (bare.prompt, bare.tools) == (None, None)
 
 
-def test_prefix_hashes_grow_with_a_conversation_and_ignore_moving_markers(stored):
+def test_prefix_hashes_grow_with_a_conversation_and_ignore_moving_markers(ingested):
     def marked(text):
         return {"role": "user", "content": [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]}
 
@@ -295,17 +295,17 @@ def test_prefix_hashes_grow_with_a_conversation_and_ignore_moving_markers(stored
     client = claude(message())
     client.messages.create(**{**CLAUDE, "messages": [marked("one")]}, system="Be brief.")
     client.messages.create(**{**CLAUDE, "messages": [*history, marked("two")]}, system="Be brief.")
-    first, second = (span.attributes for span in stored.spans())
+    first, second = (span.attributes for span in ingested.spans())
     assert second["spangate.prefix.hashes"].startswith(first["spangate.prefix.hashes"])
     assert (first["spangate.cache.markers"], second["spangate.cache.markers"]) == ("1:default", "3:default")
 
 
-def test_secrets_that_are_not_one_string_and_names_that_only_resemble_one(stored):
+def test_secrets_that_are_not_one_string_and_names_that_only_resemble_one(ingested):
     lines = [PEM.format("BEGIN"), RANDOM, PEM.format("END"), "after"]
     harmless = {"prior_authorization": "approved", "favourite_cookie": "oatmeal"}
     result = {"api_key": [RANDOM], "password": 12345678, "file": lines, "call": '{"password": 123456}', **harmless}
     spangate.tool(lambda: result)()
-    assert stored.span().result == {
+    assert ingested.span().result == {
         "api_key": "[REDACTED]",
         "password": "[REDACTED]",
         "file": ["[REDACTED]", "after"],

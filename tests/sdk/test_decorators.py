@@ -31,7 +31,7 @@ def inner():
     return "done"
 
 
-def test_an_agent_has_its_arguments_by_name_and_its_result(stored):
+def test_an_agent_has_its_arguments_by_name_and_its_result(ingested):
     @spangate.agent
     def answer(question, *, style="short"):
         """Answers."""
@@ -39,13 +39,13 @@ def test_an_agent_has_its_arguments_by_name_and_its_result(stored):
 
     assert answer("Why?") == {"answer": 42}
     assert (answer.__name__, answer.__doc__) == ("answer", "Answers.")
-    span = stored.span()
+    span = ingested.span()
     assert (span.kind, span.name, span.finish) == ("agent", "invoke_agent answer", "complete")
     assert (span.arguments, span.result) == ({"question": "Why?", "style": "short"}, {"answer": 42})
     assert answer(**span.arguments) == span.result
 
 
-def test_a_tool_has_its_result_size_and_error(stored):
+def test_a_tool_has_its_result_size_and_error(ingested):
     @spangate.tool(read_only=True)
     def divide(a, b):
         return a / b
@@ -55,7 +55,7 @@ def test_a_tool_has_its_result_size_and_error(stored):
         divide(1, b=0)
     with pytest.raises(TypeError, match="missing 1 required"):
         divide(1)
-    good, bad, wrong = stored.spans()
+    good, bad, wrong = ingested.spans()
     assert (good.result, good.result_bytes, good.attributes["spangate.tool.read_only"]) == (0.25, 4, True)
     assert (bad.finish, bad.error_type, bad.error_message) == ("error", "ZeroDivisionError", "division by zero")
     assert (bad.arguments, bad.result_bytes, wrong.error_type) == ({"a": 1, "b": 0}, None, "TypeError")
@@ -92,18 +92,18 @@ class Document(pydantic.BaseModel):
         [types.SimpleNamespace(id="a", score=0.9), Plain("b", 0.5)],
     ],
 )
-def test_a_retrieval_has_its_query_ids_scores_and_index(stored, result):
+def test_a_retrieval_has_its_query_ids_scores_and_index(ingested, result):
     @spangate.retrieval(index_version="v7")
     def search(collection, query):
         return result
 
     assert search("docs", "refunds") is result
-    span = stored.span()
+    span = ingested.span()
     assert (span.kind, span.query, span.stamps.index) == ("retrieval", "refunds", "v7")
     assert span.documents == [{"id": "a", "score": 0.9}, {"id": "b", "score": 0.5}]
 
 
-def test_context_managers(stored):
+def test_context_managers(ingested):
     async def main():
         async with spangate.agent("run", arguments={"question": "Why?"}) as run:
             with spangate.retrieval("docs", query="why", index_version=lambda: "v2") as search:
@@ -115,7 +115,7 @@ def test_context_managers(stored):
         assert spangate.current_trace_id() is None
 
     asyncio.run(main())
-    run, search, tool = spans = stored.spans()
+    run, search, tool = spans = ingested.spans()
     assert tree(spans) == {"run": None, "docs": "run", "lookup": "run"}
     assert (run.arguments, run.result, tool.finish) == ({"question": "Why?"}, "Because.", "error")
     assert (search.query, search.stamps.index, [found["id"] for found in search.documents]) == ("why", "v2", ["a", "b"])
@@ -138,7 +138,7 @@ def test_one_context_manager_may_be_open_in_several_threads(stored):
     assert [tree(trace.spans) for trace in stored.traces()] == [{"shared": None, "inner": "shared"}] * 4
 
 
-def test_a_generator_is_the_parent_of_its_own_work_and_not_of_its_consumers(stored):
+def test_a_generator_is_the_parent_of_its_own_work_and_not_of_its_consumers(ingested):
     @spangate.agent
     def produce():
         received = yield inner()
@@ -156,12 +156,12 @@ def test_a_generator_is_the_parent_of_its_own_work_and_not_of_its_consumers(stor
     assert (generator.send("sent"), generator.throw(KeyError())) == ("sent", "caught")
     with pytest.raises(StopIteration, match="end"):
         next(generator)
-    spans = stored.spans()
+    spans = ingested.spans()
     assert tree(spans) == {"produce": None, "inner": "produce", "consumer": None}
     assert (spans[0].result, spans[0].finish) == (["done", "sent", "caught"], "complete")
 
 
-def test_a_closed_generator_is_cleaned_up_and_abandoned(stored):
+def test_a_closed_generator_is_cleaned_up_and_abandoned(ingested):
     @spangate.tool
     def produce():
         try:
@@ -172,12 +172,12 @@ def test_a_closed_generator_is_cleaned_up_and_abandoned(stored):
     generator = produce()
     next(generator)
     generator.close()
-    spans = stored.spans()
+    spans = ingested.spans()
     assert tree(spans) == {"produce": None, "inner": "produce"}
     assert (spans[0].finish, spans[0].result) == ("abandoned", [0])
 
 
-def test_coroutines_and_async_generators(stored):
+def test_coroutines_and_async_generators(ingested):
     @spangate.tool
     async def words():
         yield (yield inner())
@@ -190,12 +190,12 @@ def test_coroutines_and_async_generators(stored):
     assert inspect.iscoroutinefunction(run)
     assert inspect.isasyncgenfunction(words)
     assert asyncio.run(run()) == ["done", "sent", "end"]
-    assert tree(stored.spans()) == {"run": None, "words": "run", "inner": "words"}
+    assert tree(ingested.spans()) == {"run": None, "words": "run", "inner": "words"}
 
 
 @pytest.mark.parametrize("form", ["decorator", "block"])
 @pytest.mark.parametrize("closer", ["another task", "the loop's shutdown"])
-def test_an_async_generator_closed_from_elsewhere(stored, caplog, form, closer):
+def test_an_async_generator_closed_from_elsewhere(ingested, caplog, form, closer):
     async def body():
         try:
             yield 1
@@ -217,11 +217,11 @@ def test_an_async_generator_closed_from_elsewhere(stored, caplog, form, closer):
             assert spangate.current_trace_id() is None
 
     asyncio.run(main())
-    assert stored.span().finish == "abandoned"
+    assert ingested.span().finish == "abandoned"
     assert caplog.text == ""
 
 
-def test_methods_partials_callables_and_hidden_coroutines(stored):
+def test_methods_partials_callables_and_hidden_coroutines(ingested):
     def passthrough(function):
         return functools.wraps(function)(lambda *args: function(*args))
 
@@ -245,17 +245,17 @@ def test_methods_partials_callables_and_hidden_coroutines(stored):
 
     assert Tools().method(1) == Tools.factory(1) == spangate.tool(functools.partial(lambda x, y: x, y=2))(1) == 1
     assert asyncio.run(spangate.tool(Tools())(1)) == asyncio.run(Tools().hidden(1)) == 1
-    assert [(span.arguments["x"], "self" in span.arguments, span.result) for span in stored.spans()] == [
+    assert [(span.arguments["x"], "self" in span.arguments, span.result) for span in ingested.spans()] == [
         (1, False, 1)
     ] * 5
 
 
-def test_labels_reach_every_span_and_nest(stored):
+def test_labels_reach_every_span_and_nest(ingested):
     with spangate.context(session_id="s", user_id=7, tags=["a"]), spangate.agent("run"):
         with spangate.context(variant="b", tags="beta"):
             stream = claude(message_stream()).messages.create(**CLAUDE, stream=True)
         list(stream)
-    run, call = stored.spans()
+    run, call = ingested.spans()
     assert (run.session_id, run.user_id, run.variant, run.tags) == ("s", "7", None, ["a"])
     assert (call.session_id, call.user_id, call.variant, call.tags, call.agent) == ("s", "7", "b", ["a", "beta"], "run")
 
@@ -267,7 +267,7 @@ def test_a_call_outside_any_agent_is_a_run_of_its_own(stored):
     assert len(stored.traces()) == stored.api.session(stored.service).run_count == 2
 
 
-def test_arguments_are_recorded_as_they_were_at_the_call(stored):
+def test_arguments_are_recorded_as_they_were_at_the_call(ingested):
     class Colour(enum.Enum):
         RED = "red"
 
@@ -278,11 +278,11 @@ def test_arguments_are_recorded_as_they_were_at_the_call(stored):
     values = [Hit("a", 1), Colour.RED, datetime.date(2027, 1, 4), decimal.Decimal("1.10"), {1}, b"\xff", {2: (3,)}]
     change(["first"], values)
     plain = [{"doc_id": "a", "score": 1}, "red", "2027-01-04", "1.10", [1], {"base64": "/w=="}, {"2": [3]}]
-    span = stored.span()
+    span = ingested.span()
     assert (span.arguments, span.content_state) == ({"items": ["first"], "values": plain}, "whole")
 
 
-def test_what_cannot_be_serialised_is_marked_and_the_rest_survives(stored):
+def test_what_cannot_be_serialised_is_marked_and_the_rest_survives(ingested):
     class Hostile:
         def __repr__(self):
             raise AssertionError
@@ -295,7 +295,7 @@ def test_what_cannot_be_serialised_is_marked_and_the_rest_survives(stored):
     generator = (number for number in range(3))
     spangate.tool(lambda **arguments: 10**30)(a=Hostile(), b=cycle, c=generator, d="\ud800\0", e=threading.Lock())
     assert list(generator) == [0, 1, 2]
-    span = stored.span()
+    span = ingested.span()
     arguments = span.arguments["arguments"]
     assert (span.content_state, span.result, arguments["d"]) == ("cut", str(10**30), "\ufffd\0")
     assert arguments["c"] == {"$spangate": "opaque", "type": "builtins.generator"}
@@ -324,7 +324,7 @@ def test_with_tracing_off_the_decorators_only_call_through():
     assert spangate.stats().sent == 0
 
 
-def test_a_snapshot_neither_crashes_nor_reads_nor_uses_up_what_it_is_given(stored):
+def test_a_snapshot_neither_crashes_nor_reads_nor_uses_up_what_it_is_given(ingested):
     @dataclasses.dataclass(slots=True)
     class Half:
         _id: int
@@ -346,11 +346,11 @@ def test_a_snapshot_neither_crashes_nor_reads_nor_uses_up_what_it_is_given(store
         peer.peers += peers
     total = spangate.tool(lambda half, numbers, *others: sum(numbers.values))
     assert total(Half(1), Numbers(values=iter([1, 2, 3]), key="hidden"), Remote(), peers) == 6
-    arguments = stored.span().arguments
+    arguments = ingested.span().arguments
     assert (arguments["half"], arguments["numbers"]["key"]) == ({"_id": 1, "later": None}, "**********")
 
 
-def test_a_decorated_object_is_still_that_object(stored):
+def test_a_decorated_object_is_still_that_object(ingested):
     @spangate.tool
     @anthropic.beta_tool
     def weather(city: str) -> str:
@@ -362,7 +362,7 @@ def test_a_decorated_object_is_still_that_object(stored):
     call = {"type": "tool_use", "id": "t1", "name": "weather", "input": {"city": "Oslo"}}
     client = claude(message(content=[call], stop_reason="tool_use"), message())
     client.beta.messages.tool_runner(**CLAUDE, tools=[weather]).until_done()
-    assert [(span.name, span.result) for span in stored.spans() if span.kind == "tool"] == [
+    assert [(span.name, span.result) for span in ingested.spans() if span.kind == "tool"] == [
         ("execute_tool cached", 1),
         ("execute_tool weather", "Rain in Oslo"),
     ]
@@ -370,7 +370,7 @@ def test_a_decorated_object_is_still_that_object(stored):
         spangate.agent(Plain)
 
 
-def test_a_generator_belongs_to_the_run_that_made_it_wherever_it_is_read(stored):
+def test_a_generator_belongs_to_the_run_that_made_it_wherever_it_is_read(ingested):
     class Service:
         @spangate.tool
         def words(self):
@@ -379,10 +379,10 @@ def test_a_generator_belongs_to_the_run_that_made_it_wherever_it_is_read(stored)
     with spangate.context(user_id="u"), spangate.agent("run"):
         generator = Service().words()
     assert list(generator) == ["done"]
-    spans = stored.spans()
+    spans = ingested.spans()
     assert (tree(spans), {span.user_id for span in spans}) == ({"run": None, "words": "run", "inner": "words"}, {"u"})
 
 
-def test_an_agent_that_returns_a_generator_that_nobody_reads_still_ends(stored):
+def test_an_agent_that_returns_a_generator_that_nobody_reads_still_ends(ingested):
     spangate.agent("run")(lambda: (letter for letter in inner()))()
-    assert tree(stored.spans()) == {"run": None, "inner": "run"}
+    assert tree(ingested.spans()) == {"run": None, "inner": "run"}

@@ -38,12 +38,12 @@ def test_anthropic_results_are_billed_once_at_the_batch_price(stored, anthropic_
     assert sum(span.cost_usd or 0 for span in stored.spans()) == pytest.approx(FULL_PRICE)
 
 
-def test_async_results(stored, anthropic_batch):
+def test_async_results(ingested, anthropic_batch):
     async def read():
         return [result async for result in await async_claude(anthropic_batch).messages.batches.results("batch")]
 
     assert len(asyncio.run(read())) == 3
-    assert sorted(span.finish for span in stored.spans()) == ["complete", "complete", "error"]
+    assert sorted(span.finish for span in ingested.spans()) == ["complete", "complete", "error"]
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -67,9 +67,9 @@ def test_openai_results_are_found_in_the_output_file(stored, service, streamed):
     assert stored.totals().cost_usd == pytest.approx((10 * 0.25 + 15 * 2) / 1e6)
 
 
-def test_a_batchs_input_file_is_not_billed(stored):
+def test_a_batchs_input_file_is_not_billed(ingested):
     gpt(in_pieces([{"custom_id": "a", "method": "POST", "url": "/v1/responses", "body": RESPONSE}])).files.content("f")
-    assert stored.spans() == []
+    assert ingested.spans() == []
 
 
 def test_a_background_response_is_unpriced_until_it_is_read_and_then_billed_once(stored, service):

@@ -65,7 +65,7 @@ def test_threads_and_tasks(stored):
     assert_each_tool_is_under_its_run(stored, 5)
 
 
-def test_a_daemon_thread_leaves_the_run_that_started_it_when_that_ends(stored):
+def test_a_daemon_thread_leaves_the_run_that_started_it_when_that_ends(ingested):
     jobs, seen = queue.Queue(), queue.Queue()
 
     def worker():
@@ -81,7 +81,7 @@ def test_a_daemon_thread_leaves_the_run_that_started_it_when_that_ends(stored):
     jobs.put(False)
 
 
-def test_the_applications_own_context_variables_do_not_travel(stored):
+def test_the_applications_own_context_variables_do_not_travel(ingested):
     variable = contextvars.ContextVar("theirs", default="unset")
     variable.set("set")
     with spangate.agent("run"), ThreadPoolExecutor() as executor:
@@ -98,10 +98,10 @@ def test_a_handoff_joins_a_run_from_anywhere(stored):
     assert stored.spans()[1].session_id == "a b&é"
 
 
-def test_a_handoff_that_is_nonsense_starts_a_new_run(stored):
+def test_a_handoff_that_is_nonsense_starts_a_new_run(ingested):
     with spangate.context(parent="nonsense"):
         work(1)
-    assert stored.span().parent_span_id is None
+    assert ingested.span().parent_span_id is None
 
 
 SUBAGENTS = """

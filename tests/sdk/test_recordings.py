@@ -1,4 +1,4 @@
-"""Real providers' replies, through the real clients, into the real store."""
+"""Real providers' replies, through the real clients, and the collector's ingest."""
 
 import json
 import subprocess
@@ -59,9 +59,9 @@ def total(counts):
 
 @pytest.mark.parametrize("mode", ["sync", "async", "raw"])
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_a_recording_is_one_right_span_and_the_application_sees_no_change(name, mode, stored, untraced):
+def test_a_recording_is_one_right_span_and_the_application_sees_no_change(name, mode, ingested, untraced):
     seen, _ = play(name, mode)
-    span = stored.span()
+    span = ingested.span()
 
     plain_seen, plain_request = untraced[name]
     assert seen == plain_seen
@@ -83,7 +83,7 @@ def test_a_recording_is_one_right_span_and_the_application_sees_no_change(name, 
         assert span.cost_usd == REPORTED_COST[name]
     elif span.input_tokens is None:
         assert span.cost_usd is None
-        assert stored.totals().unpriced_calls == 1
+        assert span.unpriced_reason
     else:
         cost = 0
         for model, fresh, read, written, output in billed:
@@ -97,3 +97,13 @@ def test_a_recording_is_one_right_span_and_the_application_sees_no_change(name, 
             seller = SELLERS.get(name.split("-")[0], "openai")
             cost += calc_price(usage, model, provider_id=seller, genai_request_timestamp=span.start_time).total_price
         assert span.cost_usd == pytest.approx(float(cost), abs=1e-12)
+
+
+def test_the_store_adds_them_up_to_the_same_bill(ingested, stored):
+    for destination in (ingested, stored):
+        destination.init()
+        for name in RECORDINGS:
+            play(name, "sync")
+    spans, totals = ingested.spans(), stored.totals()
+    assert (totals.spans, totals.unpriced_calls) == (len(RECORDINGS), sum(span.cost_usd is None for span in spans))
+    assert totals.cost_usd == pytest.approx(sum(span.cost_usd or 0 for span in spans))

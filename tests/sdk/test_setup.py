@@ -1,6 +1,7 @@
 """The one import, the settings, and living beside the application's own OpenTelemetry."""
 
 import json
+import signal
 import subprocess
 
 import pytest
@@ -12,34 +13,30 @@ from tests.support.sink import Sink
 
 CALLS = """
     from tests.support.providers import *
-    {before}
     first, second = claude(message()), gpt(completion())
     {after}
     first.messages.create(**CLAUDE)
     second.chat.completions.create(**GPT)
 """
+A_STEP = "import spangate.auto; spangate.tool(lambda: 1)()"
 
 
-@pytest.mark.parametrize("order", ["before the providers", "after the clients are made"])
-def test_the_one_import_works_in_either_order(sink, tmp_path, order):
-    program = CALLS.format(before="", after="import spangate.auto")
-    if order == "before the providers":
-        program = "\n    import spangate.auto" + CALLS.format(before="", after="")
-    result = run_program(tmp_path, program, SPANGATE_URL=sink.url)
+def test_the_one_import_works_after_the_clients_are_made(sink, tmp_path):
+    result = run_program(tmp_path, CALLS.format(after="import spangate.auto"), SPANGATE_URL=sink.url)
     assert (sink.names, result.stderr) == (["chat claude-opus-5", "chat gpt-5-mini"], "")
     assert sink.spans[0].resource["service.name"] == "program"
 
 
-def test_importing_and_initialising_again_still_gives_one_span_a_call(sink, tmp_path):
-    after = "import spangate; spangate.init(service='chosen'); spangate.init(service='chosen')"
-    run_program(tmp_path, CALLS.format(before="import spangate.auto", after=after), SPANGATE_URL=sink.url)
+def test_importing_first_and_initialising_again_still_gives_one_span_a_call(sink, tmp_path):
+    after = "spangate.init(service='chosen'); spangate.init(service='chosen')"
+    program = "\n    import spangate.auto" + CALLS.format(after=after)
+    assert run_program(tmp_path, program, SPANGATE_URL=sink.url).stderr == ""
     assert [span.resource["service.name"] for span in sink.spans] == ["chosen"] * 2
 
 
 def test_the_import_keeps_settings_that_were_chosen_before_it(sink, tmp_path):
-    before = "import spangate; spangate.init(capture_content=False)"
-    run_program(tmp_path, CALLS.format(before=before, after="import spangate.auto"), SPANGATE_URL=sink.url)
-    assert [span.attributes["spangate.content"] for span in sink.spans] == ["off"] * 2
+    run_program(tmp_path, f"import spangate; spangate.init(capture_content=False); {A_STEP}", SPANGATE_URL=sink.url)
+    assert [span.attributes["spangate.content"] for span in sink.spans] == ["off"]
 
 
 def test_the_import_loads_no_provider_and_nothing_heavy(sink, tmp_path):
@@ -57,8 +54,7 @@ def test_the_import_loads_no_provider_and_nothing_heavy(sink, tmp_path):
     ],
 )
 def test_disabled_or_mistaken_settings_send_nothing_and_break_nothing(sink, tmp_path, variable, value, complaint):
-    program = CALLS.format(before="import spangate.auto", after="")
-    result = run_program(tmp_path, program, **{"SPANGATE_URL": sink.url, variable: value})
+    result = run_program(tmp_path, A_STEP, **{"SPANGATE_URL": sink.url, variable: value})
     assert complaint in result.stderr
     assert sink.wire == b""
 
@@ -141,17 +137,34 @@ def test_with_another_vendors_settings_nothing_crosses_either_way(sink, tmp_path
     assert not any(span.proto.trace_id.hex() in result.stdout for span in calls)
     if disabled == "false":
         requests = {span.proto.span_id for span in vendor.spans if span.proto.name == "request"}
-        assert 0 < len(requests) < 40
+        assert 0 < len(requests) == vendor.names.count("anthropic.messages.create") < 40
         assert requests < {span.proto.links[0].span_id for span in calls}
         assert vendor.accepted[0].headers["x-vendor-key"] == "vendor-secret"
 
 
-def test_the_clients_own_span_does_not_double_our_bill(stored, tmp_path):
-    with Sink() as vendor:
-        settings = {"SPANGATE_URL": stored.api.url, "SPANGATE_SERVICE": stored.service}
-        run_program(tmp_path, VENDOR, OTEL_EXPORTER_OTLP_ENDPOINT=vendor.url, **settings)
-    assert vendor.names.count("anthropic.messages.create") == 40
-    assert (stored.totals().model_calls, stored.totals().input_tokens) == (40, 400)
+def test_uvicorn_which_runs_no_exit_handler_loses_no_span(sink, tmp_path):
+    program = """
+        import asyncio, signal, spangate.auto, uvicorn
+
+        async def app(scope, receive, send):
+            await receive()
+            await send({"type": "lifespan.startup.complete"})
+            asyncio.get_running_loop().call_later(0.05, signal.raise_signal, signal.SIGTERM)
+            await receive()
+            spangate.tool("last")(lambda: None)()
+            await send({"type": "lifespan.shutdown.complete"})
+
+        uvicorn.run(app, port=0)
+    """
+    assert run_program(tmp_path, program, check=False, SPANGATE_URL=sink.url).returncode == -signal.SIGTERM
+    assert sink.names == ["execute_tool last"]
+
+
+@pytest.mark.parametrize(("source", "complaints"), [("", 0), ("RunContextWrapper = None", 1)])
+def test_a_package_named_agents_is_complained_of_only_if_it_is_openais(sink, tmp_path, source, complaints):
+    (tmp_path / "agents.py").write_text(source)
+    result = run_program(tmp_path, "import spangate.auto, agents", SPANGATE_URL=sink.url)
+    assert result.stderr.count("not supported") == complaints
 
 
 @pytest.mark.parametrize("layout", ["branch", "packed", "detached", "worktree"])

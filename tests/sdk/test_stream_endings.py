@@ -46,7 +46,7 @@ def assert_abandoned(span, text="Hi"):
 
 @pytest.mark.parametrize("ending", ["break", "close", "drop"])
 @pytest.mark.parametrize("kind", STREAMS)
-def test_leaving_early(stored, kind, ending):
+def test_leaving_early(ingested, kind, ending):
     start, events = STREAMS[kind]
     stream = start()
     for number, _ in enumerate(stream, 1):
@@ -56,12 +56,12 @@ def test_leaving_early(stored, kind, ending):
         stream.close()
     elif ending == "drop":
         del stream
-    assert_abandoned(stored.span())
+    assert_abandoned(ingested.span())
 
 
 @pytest.mark.parametrize("ending", ["break", "close"])
 @pytest.mark.parametrize("kind", ASYNC_STREAMS)
-def test_leaving_an_async_stream_early(stored, caplog, kind, ending):
+def test_leaving_an_async_stream_early(ingested, caplog, kind, ending):
     start, events = ASYNC_STREAMS[kind]
 
     async def read():
@@ -74,20 +74,20 @@ def test_leaving_an_async_stream_early(stored, caplog, kind, ending):
 
     asyncio.run(read())
     gc.collect()
-    assert_abandoned(stored.span())
+    assert_abandoned(ingested.span())
     assert caplog.text == ""
 
 
 @pytest.mark.parametrize("kind", STREAMS)
-def test_a_stream_that_is_never_read(stored, kind):
+def test_a_stream_that_is_never_read(ingested, kind):
     STREAMS[kind][0]()
-    assert_abandoned(stored.span(), text="")
+    assert_abandoned(ingested.span(), text="")
 
 
-def test_the_input_of_an_abandoned_stream_is_kept_where_it_is_known(stored):
+def test_the_input_of_an_abandoned_stream_is_kept_where_it_is_known(ingested):
     with claude(message_stream()).messages.stream(**CLAUDE) as stream:
         next(stream)
-    assert stored.span().input_tokens == 10
+    assert ingested.span().input_tokens == 10
 
 
 def test_a_dropped_stream_frees_its_connection_without_the_garbage_collector(sink):
@@ -113,32 +113,32 @@ def test_a_stream_that_was_flushed_halfway_and_then_finished_is_one_whole_span(s
     assert stored.api.traces(service=stored.service, finish="abandoned").traces == []
 
 
-def test_an_error_event(stored):
+def test_an_error_event(ingested):
     pieces = [
         *message_stream()[:3],
         *sse([{"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}]),
     ]
     with pytest.raises(anthropic.APIStatusError):
         list(claude(pieces).messages.create(**CLAUDE, stream=True))
-    span = stored.span()
+    span = ingested.span()
     assert (span.finish, span.error_type, said(span), span.output_tokens) == ("error", "overloaded_error", "Hi", None)
 
 
-def test_a_lost_connection(stored):
-    with pytest.raises(anthropic.APIConnectionError):
+def test_a_lost_connection(ingested):
+    with pytest.raises((anthropic.APIConnectionError, httpx2.ReadError)) as raised:  # Before version 2, the latter.
         list(claude([*message_stream()[:3], httpx2.ReadError("reset")]).messages.create(**CLAUDE, stream=True))
-    span = stored.span()
-    assert (span.finish, span.error_type, said(span)) == ("error", "APIConnectionError", "Hi")
+    span = ingested.span()
+    assert (span.finish, span.error_type, said(span)) == ("error", raised.typename, "Hi")
 
 
-def test_a_stream_that_just_stops_is_an_error_though_nothing_is_raised(stored):
+def test_a_stream_that_just_stops_is_an_error_though_nothing_is_raised(ingested):
     list(claude(message_stream()[:3]).messages.create(**CLAUDE, stream=True))
-    span = stored.span()
+    span = ingested.span()
     assert (span.finish, span.error_type, span.output_tokens) == ("error", "incomplete_stream", None)
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_a_cancelled_task(stored, caplog, streamed):
+def test_a_cancelled_task(ingested, caplog, streamed):
     async def main():
         waiting = asyncio.Event()
 
@@ -159,17 +159,17 @@ def test_a_cancelled_task(stored, caplog, streamed):
             await task
 
     asyncio.run(main())
-    agent, call = stored.spans()
+    agent, call = ingested.spans()
     assert (agent.finish, call.parent_span_id) == ("abandoned", agent.span_id)
     assert_abandoned(call, "Hi" if streamed else "")
     assert caplog.text == ""
 
 
-def test_an_endless_stream_is_kept_in_bounds(stored, monkeypatch):
+def test_an_endless_stream_is_kept_in_bounds(ingested, monkeypatch):
     monkeypatch.setattr(taps, "_MAX_CHUNKS", 2100)
     for number, _ in enumerate(claude(message_stream(words=["x"] * 5000)).messages.create(**CLAUDE, stream=True)):
         if number == 4000:
             spangate.flush()
-    span = stored.span()
+    span = ingested.span()
     assert (span.content_state, span.output_tokens, span.finish) == ("cut", 15, "complete")
     assert len(said(span)) < 3200

@@ -55,10 +55,10 @@ def test_a_one_hour_write_is_priced_once_at_its_own_rate(stored):
 
 
 @pytest.mark.parametrize(("served", "rate"), [("default", 0.25), ("flex", 0.125), ("priority", 0.45)])
-def test_the_served_tier_sets_the_price(stored, served, rate):
+def test_the_served_tier_sets_the_price(ingested, served, rate):
     reply = completion(usage={"prompt_tokens": 1000, "completion_tokens": 0}, service_tier=served)
     gpt(reply).chat.completions.create(**GPT, service_tier="priority")
-    span = stored.span()
+    span = ingested.span()
     assert span.tier == served
     assert span.cost_usd == pytest.approx(1000 * rate / MILLION)
 
@@ -104,9 +104,9 @@ def test_an_iteration_on_an_unknown_model_leaves_the_whole_call_unpriced(stored)
     ],
     ids=["inside", "outside", "outside with no total", "hidden"],
 )
-def test_reasoning_is_billed_once(stored, usage):
+def test_reasoning_is_billed_once(ingested, usage):
     gpt(completion(usage={"prompt_tokens": 10, **usage})).chat.completions.create(**GPT)
-    span = stored.span()
+    span = ingested.span()
     assert (span.output_tokens, span.reasoning_tokens) == (100, 60)
     assert span.cost_usd == pytest.approx((10 * 0.25 + 100 * 2) / MILLION)
 
@@ -132,9 +132,9 @@ def test_an_agent_does_not_add_to_the_bill_of_its_calls(stored):
     assert (totals.spans, totals.model_calls, totals.input_tokens) == (3, 1, 10)
 
 
-def test_a_streams_last_count_replaces_its_first(stored):
+def test_a_streams_last_count_replaces_its_first(ingested):
     list(claude(message_stream()).messages.create(**CLAUDE, stream=True))
-    assert stored.span().output_tokens == 15
+    assert ingested.span().output_tokens == 15
 
 
 def test_a_stream_with_no_usage_is_unknown(stored):
@@ -145,22 +145,22 @@ def test_a_stream_with_no_usage_is_unknown(stored):
     assert (totals.input_tokens, totals.calls_without_usage, totals.cache_hit_rate) == (None, 1, None)
 
 
-def test_text_with_all_zero_usage_is_unknown(stored):
+def test_text_with_all_zero_usage_is_unknown(ingested):
     gpt(response(usage={"input_tokens": 0, "output_tokens": 0, "total_tokens": 0})).responses.create(**RESPONSE)
-    span = stored.span()
+    span = ingested.span()
     assert (said(span), span.input_tokens, span.output_tokens, span.cost_usd) == ("Hi there", None, None, None)
 
 
-def test_a_chat_stream_gives_us_usage_and_the_caller_no_extra_chunk(stored):
+def test_a_chat_stream_gives_us_usage_and_the_caller_no_extra_chunk(ingested):
     chunks = gpt(chat_stream).chat.completions.create(**GPT, stream=True)
     assert [chunk.choices[0].delta.content for chunk in chunks] == ["Hi", " there", None]
-    span = stored.span()
+    span = ingested.span()
     assert span.output_tokens == 15
     assert "stream_options" not in span.request
 
 
 @pytest.mark.parametrize("size", [1, 7, 10_000])
-def test_raw_bytes_hold_no_extra_chunk_either(stored, size):
+def test_raw_bytes_hold_no_extra_chunk_either(ingested, size):
     def in_pieces(request):
         body = b"".join(chat_stream(request)).rstrip()
         return [body[start : start + size] for start in range(0, len(body), size)]
@@ -168,17 +168,17 @@ def test_raw_bytes_hold_no_extra_chunk_either(stored, size):
     with gpt(in_pieces).chat.completions.with_streaming_response.create(**GPT, stream=True) as raw:
         seen = b"".join(raw.iter_bytes())
     assert seen == b"".join(chat_stream(httpx2.Request("POST", "http://test", json={}))).rstrip()
-    assert stored.span().output_tokens == 15
+    assert ingested.span().output_tokens == 15
 
 
-def test_a_caller_that_asks_for_usage_gets_it(stored):
+def test_a_caller_that_asks_for_usage_gets_it(ingested):
     chunks = gpt(chat_stream).chat.completions.create(**GPT, stream=True, stream_options={"include_usage": True})
     assert list(chunks)[-1].usage.completion_tokens == 15
-    assert stored.span().output_tokens == 15
+    assert ingested.span().output_tokens == 15
 
 
 @pytest.mark.parametrize(("complaint", "times"), [("Unrecognized argument: stream_options", 1), ("Bad request", 3)])
-def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on(stored, service, complaint, times):
+def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on(ingested, service, complaint, times):
     def strict(request):
         if "stream_options" in json.loads(request.content):
             return httpx2.Response(400, json={"error": {"message": complaint}})
@@ -189,18 +189,18 @@ def test_a_server_that_refuses_the_usage_option_is_asked_without_it_from_then_on
     for _ in range(times + 1):
         assert len(list(client.chat.completions.create(**GPT, stream=True))) == 3
     assert ["stream_options" in request for request in provider.sent] == [True, False] * times + [False]
-    assert [(span.finish, span.output_tokens) for span in stored.spans()] == [("complete", None)] * (times + 1)
+    assert [(span.finish, span.output_tokens) for span in ingested.spans()] == [("complete", None)] * (times + 1)
 
 
-def test_a_request_that_is_bad_anyway_raises_its_own_error(stored):
+def test_a_request_that_is_bad_anyway_raises_its_own_error(ingested):
     client = gpt(lambda request: httpx2.Response(400, json={"error": {"message": "no"}}), base_url="http://x.test")
     with pytest.raises(openai.BadRequestError) as raised:
         client.chat.completions.create(**GPT, stream=True)
     assert raised.value.__context__ is None or not isinstance(raised.value.__context__, openai.APIError)
-    assert stored.span().finish == "error"
+    assert ingested.span().finish == "error"
 
 
-def test_a_turn_that_middleware_resumes_is_one_span_billed_for_both_requests(stored):
+def test_a_turn_that_middleware_resumes_is_one_span_billed_for_both_requests(ingested):
     resumable = {"type": "pause_turn", "resumption": {"type": "available", "token": "t"}}
     first = message(
         "Hi", stop_reason="pause_turn", stop_details=resumable, usage={"input_tokens": 10, "output_tokens": 5}
@@ -208,17 +208,17 @@ def test_a_turn_that_middleware_resumes_is_one_span_billed_for_both_requests(sto
     second = message(" there", usage={"input_tokens": 15, "output_tokens": 7})
     client = claude(first, second, middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=2)])
     assert client.beta.messages.create(**CLAUDE).usage.output_tokens == 12
-    span = stored.span()
+    span = ingested.span()
     assert (span.input_tokens, span.output_tokens, span.finish, said(span)) == (25, 12, "complete", "Hi there")
 
 
-def test_the_providers_own_miss_reason_is_kept(stored):
+def test_the_providers_own_miss_reason_is_kept(ingested):
     reply = message(diagnostics={"cache_miss_reason": {"type": "system_changed"}})
     claude(reply).messages.create(**CLAUDE)
-    assert stored.span().attributes["spangate.cache.miss_reason"] == "system_changed"
+    assert ingested.span().attributes["spangate.cache.miss_reason"] == "system_changed"
 
 
-def test_a_refusal_that_names_another_cause_is_not_sent_again(stored):
+def test_a_refusal_that_names_another_cause_is_not_sent_again(ingested):
     provider = Provider(httpx2.Response(400, json={"error": {"message": "long", "code": "context_length_exceeded"}}))
     client = provider.client(openai.OpenAI, api_key="test", base_url="http://gateway.test")
     with pytest.raises(openai.BadRequestError):
@@ -226,20 +226,20 @@ def test_a_refusal_that_names_another_cause_is_not_sent_again(stored):
     assert len(provider.requests) == 1
 
 
-def test_a_usage_chunk_with_an_empty_choice_is_hidden_too(stored):
+def test_a_usage_chunk_with_an_empty_choice_is_hidden_too(ingested):
     chunks = [chat_chunk({"content": "Hi"}, "stop"), chat_chunk(usage={"prompt_tokens": 10, "completion_tokens": 15})]
     seen = list(gpt(sse(chunks)).chat.completions.create(**GPT, stream=True))
-    assert ([chunk.choices[0].finish_reason for chunk in seen], stored.span().output_tokens) == (["stop"], 15)
+    assert ([chunk.choices[0].finish_reason for chunk in seen], ingested.span().output_tokens) == (["stop"], 15)
 
 
-def test_reading_a_streams_response_directly(stored):
+def test_reading_a_streams_response_directly(ingested):
     lines = list(gpt(chat_stream).chat.completions.create(**GPT, stream=True).response.iter_lines())
-    assert (len([line for line in lines if line]), stored.span().output_tokens) == (4, 15)
+    assert (len([line for line in lines if line]), ingested.span().output_tokens) == (4, 15)
 
 
-def test_a_stream_through_the_resuming_middleware(stored):
+def test_a_stream_through_the_resuming_middleware(ingested):
     client = claude(message_stream(), middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=2)])
     with client.beta.messages.stream(**CLAUDE) as stream:
         assert stream.get_final_text() == "Hi there"
-    span = stored.span()
+    span = ingested.span()
     assert (span.finish, span.output_tokens, said(span)) == ("complete", 15, "Hi there")
