@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from spangate._assigning import assign
 from spangate._delivery.active import flush, stats
 from spangate._setup import init
+from spangate._tracing.adoption import span_processor
 from spangate._tracing.decorators import agent, retrieval, tool
 from spangate._tracing.feedback import feedback
-from spangate._tracing.frameworks import span_processor
 from spangate._tracing.scope import context, current_trace_id, handoff
 from spangate._version import __version__
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from pathlib import Path
 
-from spangate import _settings
+from spangate import _frameworks, _settings
 from spangate._delivery import active
 from spangate._log import warn_once
 from spangate._providers import hooks
@@ -73,4 +73,5 @@ def _start(settings: Settings, *, chosen: bool) -> None:
 @functools.cache
 def install_hooks() -> None:
     hooks.install()
+    _frameworks.install()
     propagation.install()

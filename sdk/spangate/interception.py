@@ -10,6 +10,7 @@ from spangate._content.blocks import Blocks
 from spangate._content.policy import WITHHELD, Policy, cut_mark
 from spangate._content.secrets import REDACTED
 from spangate._delivery import active
+from spangate._frameworks.steps import FrameworkStep
 from spangate._providers.call import Call
 from spangate._providers.routes import route_of
 from spangate._tracing import watching
@@ -132,7 +133,7 @@ class OnlyRun(Recording):
         """Whether this code runs for a retrieval or a read-only tool that has not ended."""
         scope: Scope | None = current()
         while scope is not None and isinstance(step := self._watch.open.get(scope.span_id), Step):
-            if step._definition.kind != "agent":
+            if step._definition.kind != "agent" and not isinstance(step, FrameworkStep):
                 return step._definition.only_reads
             scope = step.scope.outer
         return False

@@ -20,7 +20,10 @@ from spangate._tracing.scope import current
 from spangate._tracing.span import ABANDONED, CLIENT, Attributes, Failure, Origin, Record, Rendered, describe_failure
 from spangate.jsontext import loads
 
-_LIBRARIES = ("anthropic.", "openai.", "spangate.", "contextlib.", "wrapt.", "opentelemetry.", "openinference.")
+_LIBRARIES = (
+    *("anthropic.", "openai.", "spangate.", "contextlib.", "wrapt.", "opentelemetry.", "openinference."),
+    *("langchain_core.", "langchain_anthropic.", "langchain_openai."),
+)
 _CONTENT = (names.REQUEST, names.TOOLS, names.SYSTEM, names.INPUT, names.OUTPUT)
 _CUT_SHORT = Failure("incomplete_stream", "The stream ended before the model had finished.")
 

@@ -40,14 +40,14 @@ class Running:
         except ValueError:
             pass  # A dropped coroutine is closed by the garbage collector, in a context that is not ours to change.
         if error is not None:
-            self._end(error)
+            self.end(error)
 
     def __del__(self) -> None:
         # A function returned a generator or a coroutine, and nobody ever started it.
         if self.step is not None:
             if self.unstarted is not None:
                 self.unstarted.close()
-            self._end(GeneratorExit())
+            self.end(GeneratorExit())
 
     def yielded(self, item: Any) -> Any:
         if self.step is not None:
@@ -57,13 +57,13 @@ class Running:
     def returned(self, result: Any) -> Any:
         if self.step is not None:
             self.step.set_result(result)
-        self._end(None)
+        self.end(None)
         return result
 
     def exhausted(self, thrown: BaseException | None) -> None:
-        self._end(thrown if isinstance(thrown, GeneratorExit) else None)
+        self.end(thrown if isinstance(thrown, GeneratorExit) else None)
 
-    def _end(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None) -> None:
         step, self.step = self.step, None
         if step is not None:
             step.end(error)
@@ -84,17 +84,26 @@ def wrap(function: _Function, definition: Definition) -> _Function:
     body = function if is_function else type(function).__call__
     # Decided once, here, so that production's calls pay nothing for shadows.
     run = function if watching.interceptor is None else watching.interceptor.stand_in(function, definition, bind)
-    if inspect.isasyncgenfunction(body) or inspect.isgeneratorfunction(body):
-        drive = _async_generator if inspect.isasyncgenfunction(body) else _generator
+    drive = driver_of(body)
+    if drive in (_generator, _async_generator):
         # A generator belongs to the run that made it, even if a web server reads it later and elsewhere.
         return _Proxy(function, lambda *a, **k: drive(run, functools.partial(begin, outer=current()))(*a, **k))
-    wrapper = (_coroutine if inspect.iscoroutinefunction(body) else _plain)(run, begin)
+    wrapper = drive(run, begin)
     if is_function:
         return functools.wraps(function)(wrapper)
     proxy = _Proxy(function, wrapper)
     if inspect.ismethod(call := getattr(function, "call", None)):
         proxy._self_call = wrap(call, definition)  # How anthropic's tool runner calls a `beta_tool`.
     return proxy
+
+
+def driver_of(function: _Function) -> Callable[[_Function, _Begin], _Function]:
+    """What makes a wrapper of the same kind as `function`."""
+    if inspect.isasyncgenfunction(function):
+        return _async_generator
+    if inspect.isgeneratorfunction(function):
+        return _generator
+    return _coroutine if inspect.iscoroutinefunction(function) else _plain
 
 
 class _Proxy(wrapt.ObjectProxy):  # type: ignore[type-arg]

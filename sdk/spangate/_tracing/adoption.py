@@ -19,6 +19,9 @@ from spangate._tracing.span import ADOPTED, Attributes, Origin, Record, Rendered
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import SpanProcessor
 
+is_used = False
+"""Whether the application has asked for a processor."""
+
 _MAX_ADOPTED = 50_000
 
 _HEADERS = re.compile(r"(?i)(?:^|[._])headers?(?:\.|$)|\.metadata\.authorization$")
@@ -44,6 +47,9 @@ def span_processor() -> "SpanProcessor":
     """
     from opentelemetry.sdk.trace import SpanProcessor
 
+    global is_used
+    is_used = True
+
     class Processor(SpanProcessor):
         def on_start(self, span: Any, parent_context: Any = None) -> None:
             try:
@@ -55,7 +61,7 @@ def span_processor() -> "SpanProcessor":
         def on_end(self, span: Any) -> None:
             try:
                 if origin := ADOPTED.get(span.context.span_id):
-                    active.submit(_FrameworkSpan(span, origin))
+                    active.submit(_AdoptedSpan(span, origin))
             except Exception:
                 report_fault("ending a framework's span")
 
@@ -85,7 +91,7 @@ def _adopt(span: Any) -> None:
             ADOPTED.pop(span_id, None)
 
 
-class _FrameworkSpan(Record):
+class _AdoptedSpan(Record):
     def __init__(self, span: Any, origin: Origin) -> None:
         self._span, self.origin, self._capture = span, origin, True
         origin.has_ended = True
