@@ -19,7 +19,7 @@ ROLLING_SECONDS = 5.0
 RETENTION_SECONDS = 600.0
 
 _RETRY_SECONDS = 2.0
-# A pass costs much the same for many spans as for few, so under load a job rests for so many times as long as it worked.
+# A pass costs much the same for many spans as for few, so under load a job rests longer than it worked.
 _REST, _LONGEST_REST_SECONDS = 8, 3.0
 _STEP_US = 30_000_000
 
