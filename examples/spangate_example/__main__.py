@@ -106,7 +106,7 @@ def _serve_customers(conversations: list[_Script], starts: _Starts, shop: Shop, 
 
     with ThreadPoolExecutor(1 if mode == "live" else 4) as pool:
         list(pool.map(serve, count(1), conversations, cycle(starts)))
-    if not spangate.flush(10):
+    if not spangate.flush(60):
         raise click.ClickException("the collector did not get the traces; is `spangate serve` running?")
 
 
