@@ -1,5 +1,9 @@
 """What can go wrong, by what the caller should do about it. Each is mapped to HTTP and gRPC here, once."""
 
+from typing import TypeVar
+
+_Found = TypeVar("_Found")
+
 
 class CollectorError(Exception):
     status, grpc_code = 500, 13
@@ -27,6 +31,10 @@ class Forbidden(CollectorError):
     status, grpc_code = 403, 7
 
 
+class NotFound(CollectorError):
+    status, grpc_code = 404, 5
+
+
 class Unavailable(CollectorError):
     """The store is busy or away, and the same request may succeed later."""
 
@@ -39,3 +47,9 @@ class CannotStart(CollectorError):
 
 class BadRecord(Exception):
     """One span or log record cannot be stored. The rest of its request can."""
+
+
+def found(value: _Found | None, otherwise: str) -> _Found:
+    if value is None:
+        raise NotFound(otherwise)
+    return value

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import uvicorn
 
+from spangate_collector.access import Access
 from spangate_collector.app import Collector
 from spangate_collector.config import Config
 from spangate_collector.errors import CannotStart
@@ -24,8 +25,7 @@ class Addresses(NamedTuple):
 
 
 def check_exposure(host: str, config: Config) -> None:
-    tokens = config.ingest_tokens or config.read_tokens or config.label_tokens or config.admin_tokens
-    if not is_loopback(host) and not tokens:
+    if not is_loopback(host) and Access(config).is_open:
         raise CannotStart(
             f"anyone who can reach {host or 'this machine'} could read every prompt, so it needs tokens. "
             "Make them with `spangate token`, and set "

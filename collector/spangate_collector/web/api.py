@@ -1,8 +1,8 @@
 """The typed API's routes."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Query
 
 from spangate.models import (
     AlertQuery,
@@ -30,9 +30,8 @@ from spangate.models import (
     Usage,
     UsageQuery,
 )
+from spangate_collector.errors import found
 from spangate_collector.queries import Queries
-
-_Found = TypeVar("_Found")
 
 
 def api_routes(queries: Queries) -> APIRouter:
@@ -46,17 +45,17 @@ def api_routes(queries: Queries) -> APIRouter:
     @router.get("/traces/{trace_id}")
     def read_trace(trace_id: str, content: bool = True) -> TraceDetail:
         """A run with all its spans. `content=false` leaves out messages, arguments, results and attributes."""
-        return _found(queries.trace(trace_id, content=content), "trace")
+        return found(queries.trace(trace_id, content=content), "there is no trace with that id")
 
     @router.get("/traces/{trace_id}/spans/{span_id}")
     def read_span(trace_id: str, span_id: str) -> Span:
         """One span, with its content."""
-        return _found(queries.span(trace_id, span_id), "span")
+        return found(queries.span(trace_id, span_id), "there is no span with that id")
 
     @router.get("/session")
     def read_session(id: Annotated[str, Query(max_length=1024)], cursor: str | None = None) -> Session:
         """A conversation's runs in order, 50 at a time."""
-        return _found(queries.session(id, cursor), "session")
+        return found(queries.session(id, cursor), "there is no session with that id")
 
     @router.get("/usage")
     def read_usage(query: Annotated[UsageQuery, Query()]) -> Usage:
@@ -101,7 +100,7 @@ def api_routes(queries: Queries) -> APIRouter:
     @router.get("/suite-runs/{run_id}")
     def read_suite_run(run_id: str) -> SuiteRunDetail:
         """A suite's run, with each trial's scores, cost and stamps."""
-        return _found(queries.suite_run(run_id[:200]), "suite run")
+        return found(queries.suite_run(run_id[:200]), "there is no suite run with that id")
 
     @router.get("/changes")
     def read_changes(query: Annotated[ChangeQuery, Query()]) -> Changes:
@@ -124,9 +123,3 @@ def api_routes(queries: Queries) -> APIRouter:
         return queries.facets()
 
     return router
-
-
-def _found(value: _Found | None, what: str) -> _Found:
-    if value is None:
-        raise HTTPException(404, f"there is no {what} with that id")
-    return value

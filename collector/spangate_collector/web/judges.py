@@ -1,18 +1,18 @@
 """The routes for judges on live traffic."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Query
 
 from spangate.models import Backfill, Backfilled, JudgeDetail, Judges, Period, VerdictQuery, Verdicts
+from spangate_collector.errors import found
 from spangate_collector.online.judging import Judging
 from spangate_collector.queries import Queries
-
-_Found = TypeVar("_Found")
 
 
 def judge_routes(judging: Judging, queries: Queries) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["API"])
+    unknown = f"the config has no such judge; it has {', '.join(judging.queues) or 'none'}"
 
     @router.get("/judges")
     def list_judges(period: Annotated[Period, Query()]) -> Judges:
@@ -22,12 +22,12 @@ def judge_routes(judging: Judging, queries: Queries) -> APIRouter:
     @router.get("/judges/{name}")
     def read_judge(name: str, period: Annotated[Period, Query()]) -> JudgeDetail:
         """One of them, with the runs that it saw and did not sample."""
-        return _found(judging.judge(name, period), judging)
+        return found(judging.judge(name, period), unknown)
 
     @router.post("/judges/{name}/backfill")
     def backfill_judge(name: str, backfill: Backfill) -> Backfilled:
         """Sample past runs, and queue those that were skipped or had an earlier definition. Needs an admin token."""
-        return _found(judging.backfill(name, backfill), judging)
+        return found(judging.backfill(name, backfill), unknown)
 
     @router.get("/verdicts")
     def list_verdicts(query: Annotated[VerdictQuery, Query()]) -> Verdicts:
@@ -35,9 +35,3 @@ def judge_routes(judging: Judging, queries: Queries) -> APIRouter:
         return queries.verdicts(query)
 
     return router
-
-
-def _found(value: _Found | None, judging: Judging) -> _Found:
-    if value is None:
-        raise HTTPException(404, f"the config has no such judge; it has {', '.join(judging.queues) or 'none'}")
-    return value

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query
+from fastapi import APIRouter, Path, Query
 
 from spangate.launches import (
     ExperimentDetail,
@@ -14,6 +14,7 @@ from spangate.launches import (
     PairQuery,
 )
 from spangate.models import Period
+from spangate_collector.errors import found
 from spangate_collector.queries.launches import LaunchQueries
 
 
@@ -28,9 +29,7 @@ def launch_routes(launches: LaunchQueries) -> APIRouter:
     @router.get("/launches/{launch_id}")
     def read_launch(launch_id: str, query: Annotated[PairQuery, Query()]) -> LaunchDetail:
         """A launch's newest 50,000 pairs, or with `trace_id` one pair and its content."""
-        if (found := launches.one(launch_id, query)) is None:
-            raise HTTPException(404, "there is no launch with that id and such a pair")
-        return found
+        return found(launches.one(launch_id, query), "there is no launch with that id and such a pair")
 
     @router.get("/launches/{launch_id}/finished")
     def list_finished(
@@ -47,8 +46,9 @@ def launch_routes(launches: LaunchQueries) -> APIRouter:
     @router.get("/experiment")
     def read_experiment(query: Annotated[ExperimentQuery, Query()]) -> ExperimentDetail:
         """An experiment's runs, each with its variant, unit, figures, scores and verdicts."""
-        if (found := launches.experiment(query)) is None:
-            raise HTTPException(404, "no production run in the period has an assignment in an experiment of that name")
-        return found
+        return found(
+            launches.experiment(query),
+            "no production run in the period has an assignment in an experiment of that name",
+        )
 
     return router

@@ -15,7 +15,7 @@ from spangate_collector.transfer.backup_file import CURSOR_HEADER, MAX_PAGE_BYTE
 from spangate_collector.transfer.export import export_lines
 from spangate_collector.upkeep.erasure import erase
 from spangate_collector.upkeep.repricing import reprice
-from spangate_collector.web.metrics import metrics_of
+from spangate_collector.web.prometheus import metrics_of
 
 if TYPE_CHECKING:
     from spangate_collector.app import Collector
