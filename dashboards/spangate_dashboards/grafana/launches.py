@@ -1,26 +1,23 @@
 """The Launches dashboard. It shows counts and means, and links to each report for intervals and the verdict."""
 
-import json
 from typing import Any
 
 from grafanalib import core as grafana
-from grafanalib._gen import DashboardEncoder
 
-from spangate_dashboards.grafana import sql
-from spangate_dashboards.grafana.dashboards import _ON_PERIOD_CHANGE, _SCHEMA_VERSION, _link, _modernised, _row_links
+from spangate_dashboards.grafana import parts, sql
 
 _PAIRS = f"""FROM (
   SELECT service_name AS service, started_at, status, JSONExtractString(described, 'candidate') AS candidate,
     launch_id, JSONExtractString(record, 'reason') AS reason
-  FROM launch_pairs({sql._PERIOD}, launch = '*')
-) WHERE {sql._IN_SERVICES}"""
+  FROM launch_pairs({sql.PERIOD}, launch = '*')
+) WHERE {sql.IN_SERVICES}"""
 _SHADOWS = f"""SELECT launch_id AS "Launch", candidate AS "Candidate", service AS "Service", runs AS "Runs",
   completed AS "Completed", diverged AS "Diverged", blocked AS "Blocked", failed AS "Failed", skipped AS "Skipped",
   missing AS "Missing", forbidden_calls AS "Forbidden calls",
   production_cost_usd AS "Production, a run (USD)", candidate_cost_usd AS "Candidate, a run (USD)",
   production_model_s AS "Production's model time (s)", candidate_model_s AS "Candidate's model time (s)",
   spend_usd AS "Spent (USD)", unpriced_runs AS "Unpriced runs"
-FROM launch_metrics({sql._PERIOD}) WHERE {sql._IN_SERVICES} ORDER BY updated_at DESC LIMIT 200"""
+FROM launch_metrics({sql.PERIOD}) WHERE {sql.IN_SERVICES} ORDER BY updated_at DESC LIMIT 200"""
 _ENDINGS = f"""SELECT toStartOfInterval(toDateTime(started_at), INTERVAL $__interval_s second) AS time,
   status AS series, count() AS "Runs"
 {_PAIRS} GROUP BY time, series ORDER BY time"""
@@ -29,7 +26,7 @@ _CAUSES = f"""SELECT launch_id AS "Launch", any(candidate) AS "Candidate", statu
 {_PAIRS} AND status != 'completed' GROUP BY launch_id, status, reason ORDER BY "Runs" DESC LIMIT 100"""
 _EXPERIMENTS = f"""SELECT experiment AS "Experiment", variant AS "Variant", service AS "Service", units AS "Units",
   runs AS "Runs", last_run AS "Last run"
-FROM experiment_variants({sql._PERIOD}) WHERE {sql._IN_SERVICES} ORDER BY experiment, variant LIMIT 500"""
+FROM experiment_variants({sql.PERIOD}) WHERE {sql.IN_SERVICES} ORDER BY experiment, variant LIMIT 500"""
 
 _NOTE = (
     "By when the recorded runs started. Means are over the completed runs, at production's cache hit rate. "
@@ -44,20 +41,18 @@ def launches_dashboard(pages: str) -> dict[str, Any]:
         common = {"dataSource": sql.DATA_SOURCE, "targets": [sql.target(query)]}
         return grafana.Table(**common, title=title, description=note, gridPos=place, extraJson=links)
 
-    to_launch = _row_links([("Open the report", f"{pages}/launches", "Launch")])
-    report = _link("Open the report", f'{pages}/experiment?name=${{__data.fields["Experiment"]:percentencode}}')
+    to_launch = parts.row_links([("Open the report", f"{pages}/launches", "Launch")])
+    report = parts.link("Open the report", f'{pages}/experiment?name=${{__data.fields["Experiment"]:percentencode}}')
     endings = grafana.TimeSeries(
         title="How shadowed runs ended",
         dataSource=sql.DATA_SOURCE,
         gridPos=grafana.GridPos(8, 12, 0, 8),
         targets=[sql.target(_ENDINGS, "timeseries")],
-        drawStyle="bars",
-        fillOpacity=80,
-        stacking={"mode": "normal", "group": "A"},
+        **parts.BARS,
         unit="short",
         tooltipMode="multi",
         interval="10s",
-        extraJson={"fieldConfig": {"defaults": {"displayName": "${__field.labels.series}"}}},
+        extraJson={"fieldConfig": {"defaults": parts.NAMED_BY_SERIES}},
     )
     panels = [
         table("Shadows", _SHADOWS, grafana.GridPos(8, 24, 0, 0), to_launch, _NOTE),
@@ -70,17 +65,11 @@ def launches_dashboard(pages: str) -> dict[str, Any]:
             {"fieldConfig": {"defaults": {"links": [report]}}},
         ),
     ]
-    queried = {"query": sql.names_of("service"), "dataSource": sql.DATA_SOURCE, "refresh": _ON_PERIOD_CHANGE, "sort": 0}
-    every = {"multi": True, "includeAll": True, "allValue": "*", "default": "$__all"}
-    dashboard = grafana.Dashboard(
+    return parts.dashboard(
+        "launches",
+        [parts.any_of("service", "Service", sql.names_of("service"))],
+        [parts.link("Verdicts", f"{pages}/launches")],
         title="Launches",
-        uid="spangate-launches",
-        tags=["spangate"],
         panels=panels,
-        templating=grafana.Templating([grafana.Template(name="service", label="Service", **queried, **every)]),
-        links=[_link("Dashboards", None), _link("Verdicts", f"{pages}/launches")],
         time=grafana.Time("now-7d", "now"),
-        refresh="1m",
-        schemaVersion=_SCHEMA_VERSION,
     )
-    return _modernised(json.loads(json.dumps(dashboard.auto_panel_ids(), cls=DashboardEncoder)))

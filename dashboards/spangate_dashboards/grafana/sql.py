@@ -13,18 +13,18 @@ DATA_SOURCE = {"type": "grafana-clickhouse-datasource", "uid": "spangate"}
 PLUGIN_VERSION = "4.20.0"
 FILTERS = ("service", "model", "variant")
 
-_PERIOD = "since = toInt64($__fromTime), until = toInt64($__toTime)"
+PERIOD = "since = toInt64($__fromTime), until = toInt64($__toTime)"
 _SERVICES = "services = '${service:csv}'"
-_IN_SERVICES = "('${service:csv}' = '*' OR has(splitByChar(',', '${service:csv}'), hex(service)))"
+IN_SERVICES = "('${service:csv}' = '*' OR has(splitByChar(',', '${service:csv}'), hex(service)))"
 _HEADING_UNITS = {"dollars": " (USD)", "seconds": " (s)", "percent": " (0 to 1)"}
 _NAME = "if(key = '', '(none)', key)"
 
 CHANGES = f"""SELECT toDateTime64(time, 3) AS time,
   encodeXMLComponent(concat(service, ': ', stamp, ' ', before, ' to ', after)) AS text, stamp AS tags
-FROM (SELECT * FROM stamp_changes({_PERIOD}, {_SERVICES})) ORDER BY time DESC LIMIT 100"""
+FROM (SELECT * FROM stamp_changes({PERIOD}, {_SERVICES})) ORDER BY time DESC LIMIT 100"""
 ALERTS = f"""SELECT id AS "Alert", fired_at AS "Since", service AS "Service", subject AS "Where", summary AS "What",
   usd_per_day AS "Recoverable a day (USD)"
-FROM alert_list WHERE state = 'firing' AND {_IN_SERVICES} ORDER BY fired_at DESC LIMIT 100"""
+FROM alert_list WHERE state = 'firing' AND {IN_SERVICES} ORDER BY fired_at DESC LIMIT 100"""
 SCORES = """SELECT hex(name) AS id, name FROM (
   SELECT 'success' AS name UNION DISTINCT
   SELECT DISTINCT toString(score_name) AS name FROM events WHERE $__timeFilter(time) AND score_name != '' LIMIT 1000
@@ -47,7 +47,7 @@ def target(sql: str, form: Literal["timeseries", "table"] = "table") -> dict[str
 def names_of(name: str) -> str:
     """A variable's options. The plugin takes the first column for the value, and the second for what is shown."""
     column = "if(served_model = '', request_model, served_model)" if name == "model" else name
-    narrowed = "" if name == "service" else f" AND {_IN_SERVICES}"
+    narrowed = "" if name == "service" else f" AND {IN_SERVICES}"
     return f"""SELECT hex(label) AS id, label FROM (
   SELECT DISTINCT toString({column}) AS label FROM spans
   WHERE $__timeFilter(start_time) AND source = 'production'{narrowed}
@@ -57,7 +57,7 @@ def names_of(name: str) -> str:
 def view(points: type[Point], by: str, step: str = "0", *, has_variables: bool = True) -> str:
     filters = ", ".join(f"{name}s = '{f'${{{name}:csv}}' if has_variables else '*'}'" for name in FILTERS)
     runs = f", score = '{'${score:csv}' * has_variables}', slow = -1" if points is RunMetrics else ""
-    return f"{points.view}({_PERIOD},\n  {filters}, by = '{by}', step = {step}{runs})"
+    return f"{points.view}({PERIOD},\n  {filters}, by = '{by}', step = {step}{runs})"
 
 
 def heading_of(figure: Figure, panel: Panel) -> str:
