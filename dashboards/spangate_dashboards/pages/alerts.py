@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 from spangate.models import AlertQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import render
+from spangate_dashboards.pages.rendering import Missing, render
 
 
 def add_routes(router: APIRouter, reader: Reader) -> None:
@@ -21,5 +21,4 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
     def alert_view(request: Request, alert_id: str) -> HTMLResponse:
         for alert in reader.alerts(AlertQuery(id=alert_id)).alerts:
             return render(request, "alert.html", alert=alert)
-        reason = "Resolved alerts are deleted with the spans of their time."
-        return render(request, "problem.html", 404, title="There is no alert with that id", reason=reason)
+        raise Missing("There is no alert with that id", "Resolved alerts are deleted with the spans of their time.")

@@ -66,6 +66,11 @@ def markdown(content: Any) -> Markup:
     return Markup('<div class="markdown">{}</div>').format(Markup(_MARKDOWN.render(content)))
 
 
+def sentence(reason: str) -> str:
+    """A reason, which is written to follow a colon, standing alone."""
+    return f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
+
+
 def inline_image(part: dict[str, Any]) -> str | None:
     address = str(part.get("uri") or f"data:{part.get('mime_type')};base64,{part.get('content')}")
     return address if _INLINE_IMAGE.fullmatch(address) else None

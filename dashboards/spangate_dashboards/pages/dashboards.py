@@ -12,7 +12,7 @@ from spangate_dashboards.boards import BOARDS, Board, Figure, Panel, split_label
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.outcomes import outcomes_shown, quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader, read_each
-from spangate_dashboards.pages.rendering import connect_page, render
+from spangate_dashboards.pages.rendering import Missing, connect_page, render
 
 _STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800, 2_592_000, 31_536_000)
 _MOST_STEPS = 100
@@ -35,8 +35,7 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
     @router.get("/dashboards/{name}")
     def dashboard(request: Request, name: str) -> HTMLResponse:
         if name not in _BY_NAME:
-            reason = f"There are {', '.join(_BY_NAME)}."
-            return render(request, "problem.html", 404, title="There is no such dashboard", reason=reason)
+            raise Missing("There is no such dashboard", f"There are {', '.join(_BY_NAME)}.")
         board, facets = _BY_NAME[name], reader.facets()
         if not facets.services:
             return connect_page(request)

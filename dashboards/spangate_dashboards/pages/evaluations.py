@@ -16,7 +16,7 @@ from spangate.models import MetricsQuery, Period, StoredTrial, SuiteRunDetail
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.outcomes import quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import render
+from spangate_dashboards.pages.rendering import Missing, render
 from spangate_evals.errors import EvalError
 
 if TYPE_CHECKING:
@@ -39,14 +39,10 @@ class _Limits(BaseModel):
     by: Literal["variant", "model", "release"] = "variant"
 
 
-class _Missing(Exception):
-    status = 404
-
-
 def add_routes(router: APIRouter, reader: Reader) -> None:
     def run_of(run_id: str) -> SuiteRunDetail:
         if (run := reader.suite_run(run_id[:200])) is None:
-            raise _Missing("There is no suite run with that id.")
+            raise Missing("There is no suite run with that id")
         return run
 
     @router.get("/suites")
@@ -112,7 +108,7 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         from spangate_evals.cases.from_traces import case_of
 
         if (trace := reader.trace(trace_id)) is None:
-            raise _Missing("There is no trace with that id.")
+            raise Missing("There is no trace with that id")
         text = cases_yaml([case_of(trace, expect=expect or None)])
         if download:
             saved_as = {"Content-Disposition": f'attachment; filename="trace-{trace.trace_id[:12]}.yaml"'}

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from spangate.models import JudgeDetail, Judges, LicenceStatus, Period, VerdictQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import render
+from spangate_dashboards.pages.rendering import Missing, render
 from spangate_evals.quality import Quality
 
 _SHOWN = {
@@ -56,8 +56,7 @@ def judge_pages(judging: Judging, reader: Reader, quality: Quality) -> Callable[
         def judge_view(request: Request, name: str) -> HTMLResponse:
             given = _given(request)
             if (judge := judging.judge(name, query_of(Period, given))) is None:
-                reason = "Judges are named under `judges` in the collector's config file."
-                return render(request, "problem.html", 404, title="There is no judge of that name", reason=reason)
+                raise Missing("There is no judge of that name", "Judges are named in the collector's config file.")
             only = _SHOWN.get(given.get("show", ""), ("", {}))[1]
             page = reader.verdicts(query_of(VerdictQuery, given | only | {"judge": name, "limit": "25"}))
             form = {"given": given, "periods": PERIODS, "shown": {key: words for key, (words, _) in _SHOWN.items()}}

@@ -17,7 +17,7 @@ _QUEUES = {"random": "Random", "suspicion": "Most suspicious"}
 
 def add_routes(router: APIRouter, reader: Reader) -> None:
     @router.get("/label")
-    def judge_list(request: Request) -> HTMLResponse:
+    def judges_to_label(request: Request) -> HTMLResponse:
         from spangate_evals.quality.papers import status_of
 
         quality = quality_in(request)

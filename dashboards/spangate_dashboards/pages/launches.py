@@ -25,7 +25,7 @@ from spangate.launches import (
 from spangate.models import LiveJudge, Period, TraceDetail
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import render
+from spangate_dashboards.pages.rendering import Missing, render
 from spangate_evals.errors import EvalError
 from spangate_evals.launches import review
 from spangate_evals.quality import Quality
@@ -39,10 +39,6 @@ class LaunchReader(Protocol):
     def one(self, launch_id: str, query: PairQuery) -> LaunchDetail | None: ...
     def experiments(self, period: Period) -> Experiments: ...
     def experiment(self, query: ExperimentQuery) -> ExperimentDetail | None: ...
-
-
-class _Missing(Exception):
-    status = 404
 
 
 class _Paging(BaseModel):
@@ -109,7 +105,7 @@ def _add_reports(router: APIRouter, launches: LaunchReader, judges: Sequence[Liv
         given = given_in(request)
         query = query_of(ExperimentQuery, given | {"name": request.query_params.get("name", "")})
         if (detail := launches.experiment(query)) is None:
-            raise _Missing("No production run in this period is in an experiment of that name.")
+            raise Missing("No production run in this period is in an experiment of that name")
         warrants = warrants_of(judges, licences_of(quality)) if any(run.verdicts for run in detail.runs) else {}
         report = compare_experiment(detail, _margins(Margins(), given), control=given.get("control"), warrants=warrants)
         if given.get("part") == "verdict":
@@ -143,7 +139,7 @@ def _add_pairs(
         _, pair = pair_of(launch_id, trace_id)
         production, candidate = runs_of(pair)
         if production is None:
-            raise _Missing("The recorded run is no longer stored.")
+            raise Missing("The recorded run is no longer stored")
         made = case_of_pair(pair, production, candidate)
         headers = {"Content-Disposition": f'attachment; filename="{made["id"]}.yaml"', "Cache-Control": "no-store"}
         return Response(cases_yaml([made]), headers=headers, media_type="application/yaml")
@@ -179,7 +175,7 @@ def _add_pairs(
 
 def _found(launches: LaunchReader, launch_id: str, query: PairQuery) -> LaunchDetail:
     if (detail := launches.one(launch_id, query)) is None or not detail.pairs:
-        raise _Missing("That launch has no such pair." if query.trace_id else "There is no launch with that id.")
+        raise Missing("That launch has no such pair" if query.trace_id else "There is no launch with that id")
     return detail
 
 

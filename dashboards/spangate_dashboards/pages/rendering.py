@@ -15,7 +15,7 @@ from spangate_dashboards.waterfall import short_name
 _FILTERS = (
     *(figures.count, figures.dollars, figures.percent, figures.duration, figures.size, figures.timestamp, figures.ago),
     *(figures.rate, figures.measure),
-    *(content.shown, content.value, content.markdown, content.inline_image, short_name),
+    *(content.shown, content.value, content.markdown, content.inline_image, content.sentence, short_name),
 )
 
 _templates = Environment(
@@ -27,6 +27,13 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update({function.__name__: function for function in _FILTERS})
+
+
+class Missing(Exception):
+    """What a page was to show does not exist."""
+
+    def __init__(self, title: str, reason: str = "") -> None:
+        self.title, self.reason = title, reason
 
 
 def render(request: Request, template: str, code: int = 200, /, **values: Any) -> HTMLResponse:
@@ -42,4 +49,7 @@ def connect_page(request: Request) -> HTMLResponse:
 
 
 def mistakes_in(error: ValidationError) -> list[str]:
-    return [f"{mistake['loc'][0]}: {mistake['msg']}" for mistake in error.errors()]
+    return [
+        ": ".join((*map(str, mistake["loc"][:1]), mistake["msg"].removeprefix("Value error, ")))
+        for mistake in error.errors()
+    ]

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from spangate.models import Period, Status
 from spangate_dashboards.pages import alerts, changes, dashboards, evaluations, labelling, traces
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import mistakes_in, render
+from spangate_dashboards.pages.rendering import Missing, mistakes_in, render
 from spangate_evals.errors import EvalError
 
 
@@ -27,17 +28,27 @@ class _PageRoute(APIRoute):
         async def handle_page(request: Request) -> Response:
             try:
                 return await handle(request)
+            except Missing as missing:
+                return _problem(request, 404, missing.title, missing.reason)
             except ValidationError as error:
-                reason = "; ".join(mistakes_in(error))
-                return render(request, "problem.html", 400, title="These filters cannot be used", reason=reason)
+                return _problem(request, 400, "These filters cannot be used", "; ".join(mistakes_in(error)))
             except Exception as error:
-                if not isinstance(
-                    status := 422 if isinstance(error, EvalError) else getattr(error, "status", None), int
-                ):
+                status = 422 if isinstance(error, EvalError) else getattr(error, "status", None)
+                if not isinstance(status, int):
                     raise
-                return render(request, "problem.html", status, title="This page cannot be shown", reason=str(error))
+                return _problem(request, status, "This page cannot be shown", str(error))
 
         return handle_page
+
+
+def _problem(request: Request, status: int, title: str, reason: str = "") -> HTMLResponse:
+    return render(request, "problem.html", status, title=title, reason=reason)
+
+
+async def _no_route(request: Request, error: Any) -> Response:
+    if "text/html" in request.headers.get("accept", ""):
+        return _problem(request, 404, "There is no such page")
+    return await http_exception_handler(request, error)
 
 
 def add_pages(
@@ -66,4 +77,5 @@ def add_pages(
         return FileResponse(script, headers={"Cache-Control": "max-age=604800"}, media_type="text/javascript")
 
     app.include_router(router)
+    app.add_exception_handler(404, _no_route)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

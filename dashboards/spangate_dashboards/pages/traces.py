@@ -11,8 +11,10 @@ from spangate.finish import Finish
 from spangate.models import TraceQuery, VerdictQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import connect_page, mistakes_in, render
+from spangate_dashboards.pages.rendering import Missing, connect_page, mistakes_in, render
 from spangate_dashboards.waterfall import last_call_under, waterfall
+
+_ON_THEIR_WAY = "If it has only just run, its spans may still be on their way."
 
 
 def add_routes(router: APIRouter, reader: Reader) -> None:
@@ -37,7 +39,7 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
             return render(request, "span.html", span=selected, conversation=None)
         trace = reader.trace(trace_id, content=False)
         if trace is None:
-            return _missing(request, "trace")
+            raise Missing("There is no trace with that id", _ON_THEIR_WAY)
         rows = waterfall(trace)
         # Frameworks put plain spans, which have little to show, above their agents.
         first = next((row.span for row in rows if row.span.kind != "other"), rows[0].span)
@@ -53,10 +55,5 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
     def session_view(request: Request, id: str = "", cursor: str = "") -> HTMLResponse:
         session = reader.session(id[:1024], cursor or None)
         if session is None:
-            return _missing(request, "session")
+            raise Missing("There is no session with that id", _ON_THEIR_WAY)
         return render(request, "session.html", session=session, continued=bool(cursor))
-
-
-def _missing(request: Request, what: str) -> HTMLResponse:
-    reason = "If it has only just run, its spans may still be on their way."
-    return render(request, "problem.html", 404, title=f"There is no {what} with that id", reason=reason)
