@@ -94,22 +94,25 @@ _REPORTED = Figure("reported_cost_usd", "Reported costs", "dollars", is_optional
 
 _CLEAN_NOTE = "A clean run had no error, truncation or refusal. Success comes only from an outcome score."
 _P95_NOTE = "Nearest rank: with 19 or fewer, the p95 is the slowest."
+_HIT_NOTE = "Reads, over all input tokens."
 _RETRY_NOTE = "A retry follows a failure of the same tool in the same run. A recovery is a retry that works."
 
 # fmt: off
 BOARDS = (
     Board("overview", "Overview", ("service", "agent", "variant", "release", "model"), (
-        Panel("stats", "Runs", RunMetrics, (_SUCCESS, _CLEAN, _RUN_COST, _RUN_P95, _RUNS, _UNPRICED_RUNS), width=24),
+        Panel("stats", "Runs", RunMetrics, (_SUCCESS, _CLEAN, _RUN_COST, _RUN_P95, _RUNS, _UNPRICED_RUNS), width=15),
+        Panel("stats", "Model calls", CallMetrics, (_COST, _HIT_RATE, _UNPRICED), width=9),
         Panel("lines", "Clean rate", RunMetrics, (_CLEAN,), "chosen", 8, _CLEAN_NOTE),
         Panel("lines", "Cost a run", RunMetrics, (_RUN_COST,), "chosen", 8, "Runs with an unpriced call are left out."),
         Panel("lines", "p95 of a run", RunMetrics, (_RUN_P95,), "chosen", 8, _P95_NOTE),
         Panel("lines", "Success rate", RunMetrics, (_SUCCESS,), "chosen", 24, "Among the runs that have a score."),
-        Panel("bars", "Runs", RunMetrics, (_RUNS,), "chosen"),
+        Panel("lines", "Cache hit rate", CallMetrics, (_HIT_RATE,), width=8, note=_HIT_NOTE),
+        Panel("bars", "Runs", RunMetrics, (_RUNS,), "chosen", 8),
         Panel("lines", "Calls that ended badly", CallMetrics, (
             Figure("truncation_rate", "Truncated", "percent"),
             Figure("refusal_rate", "Refused", "percent"),
             Figure("failure_rate", "Failed", "percent"),
-        )),
+        ), width=8),
         Panel("table", "Side by side", RunMetrics, (
             _RUNS, _SUCCESS, _CLEAN, _RUN_COST, _RUN_P95, _UNPRICED_RUNS, _DEAREST, _SLOWEST,
             Figure("unclean_trace_id", "Not clean", "trace"),
@@ -140,7 +143,7 @@ BOARDS = (
     )),
     Board("cache", "Cache", ("call_site", "model", "service", "variant", "release"), (
         Panel("stats", "Input tokens", CallMetrics, (_HIT_RATE, *_INPUT_TOKENS), width=24),
-        Panel("lines", "Cache hit rate", CallMetrics, (_HIT_RATE,), "chosen", 24, "Reads, over all input tokens."),
+        Panel("lines", "Cache hit rate", CallMetrics, (_HIT_RATE,), "chosen", 24, _HIT_NOTE),
         Panel("bars", "Input tokens", CallMetrics, _INPUT_TOKENS),
         Panel("bars", "Cost of input", CallMetrics, _INPUT_COSTS),
         Panel("table", "Side by side", CallMetrics, (_HIT_RATE, *_INPUT_TOKENS, *_SPEND), "chosen", 24),

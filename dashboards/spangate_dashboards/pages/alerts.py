@@ -3,10 +3,14 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from spangate.models import AlertQuery
+from spangate.models import Alert, AlertQuery
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import Missing, render
+
+
+def firing_alerts(reader: Reader, service: str | None) -> list[Alert]:
+    return reader.alerts(AlertQuery(service=service, state="firing", diffs=False)).alerts
 
 
 def add_routes(router: APIRouter, reader: Reader) -> None:

@@ -44,7 +44,7 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         facets = reader.facets()
         if not facets.services:
             return connect_page(request)
-        given = with_period(given_in(request), facets)
+        given = with_period(given_in(request), facets.last_span)
         query = query_of(ChangeQuery, {**given, "limit": str(_MOST_CHANGES)})
         groups = _together(reader.changes(query).changes)
         number = int(page) if page.isdecimal() and len(page) < 6 else 0

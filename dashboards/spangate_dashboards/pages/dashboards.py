@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from spangate.models import AlertQuery, Metrics, MetricsQuery, Point, Split
+from spangate.models import Facets, Metrics, MetricsQuery, Point, Split
 from spangate_dashboards.boards import BOARDS, Board, Figure, Panel, split_label
+from spangate_dashboards.pages.alerts import firing_alerts
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.outcomes import outcomes_shown, quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader, read_each
@@ -16,6 +17,7 @@ from spangate_dashboards.pages.rendering import Missing, connect_page, render
 
 _STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800, 2_592_000, 31_536_000)
 _MOST_STEPS = 100
+_SILENCE = timedelta(minutes=1)
 _BY_NAME = {board.name: board for board in BOARDS}
 
 
@@ -39,14 +41,11 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         board, facets = _BY_NAME[name], reader.facets()
         if not facets.services:
             return connect_page(request)
-        given = with_period(given_in(request), facets)
+        given = with_period(given_in(request), facets.last_span)
         if board.has_outcomes:  # A verdict is on a run, and not on one of its models.
             given.pop("model", None)
         query = query_of(MetricsQuery, given)
-        until = query.until or datetime.now(UTC) + timedelta(seconds=1)
-        since = query.since or until - timedelta(days=1)
-        if facets.first_span and since < facets.first_span < until:
-            since = facets.first_span
+        since, until, is_quiet = _drawn_period(query, facets)
         step = next((step for step in _STEPS if (until - since).total_seconds() <= step * _MOST_STEPS), _STEPS[-1])
         by = query.by if query.by in board.splits else board.splits[0]
         query = query.model_copy(update={"since": since, "until": until, "step_s": step, "by": by})
@@ -59,12 +58,24 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
             facets=facets,
             periods=PERIODS,
             query=query,
+            quiet_since=facets.last_span if is_quiet else None,
             shown=_panels(reader, board, query),
             splits={split: split_label(split) for split in board.splits},
-            firing=reader.alerts(AlertQuery(service=query.service, state="firing", diffs=False)).alerts,
+            firing=firing_alerts(reader, query.service),
             is_judged=query.score in sampled_scores(request) and not board.has_outcomes,
-            **(outcomes_shown(quality_in(request), given, by) if board.has_outcomes else {}),
+            **(outcomes_shown(quality_in(request), given, by, since, until) if board.has_outcomes else {}),
         )
+
+
+def _drawn_period(query: MetricsQuery, facets: Facets) -> tuple[datetime, datetime, bool]:
+    """Without the time before the store's first span, or a silence after its last that would fill most of a chart."""
+    until = query.until or datetime.now(UTC) + timedelta(seconds=1)
+    since = query.since or until - timedelta(days=1)
+    first, last = facets.first_span, facets.last_span
+    if not (first and last and since < first < until):
+        return since, until, False
+    is_quiet = not query.until and until - last > max(last - first, _SILENCE)
+    return first, last + timedelta(seconds=2) if is_quiet else until, is_quiet
 
 
 def _panels(reader: Reader, board: Board, query: MetricsQuery) -> list[Shown]:

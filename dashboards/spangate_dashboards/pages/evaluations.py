@@ -12,11 +12,11 @@ from fastapi.responses import HTMLResponse, Response
 from pydantic import BaseModel, Field
 
 from spangate import score_names
-from spangate.models import MetricsQuery, Period, StoredTrial, SuiteRunDetail
+from spangate.models import MetricsQuery, Period, RunMetrics, StoredTrial, SuiteRunDetail
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.outcomes import quality_in, sampled_scores
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import Missing, render
+from spangate_dashboards.pages.rendering import Missing, connect_page, render
 from spangate_evals.errors import EvalError
 
 if TYPE_CHECKING:
@@ -88,9 +88,13 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         from spangate_evals.quality.outcomes import outcomes_of
 
         facets, sampled = reader.facets(), sampled_scores(request)
-        given = with_period(given_in(request), facets)
+        if not facets.services:
+            return connect_page(request)
+        given = with_period(given_in(request), facets.last_span)
         # Variants of different services do different work, and are not choices between each other.
-        given |= {"service": given.get("service") or next(iter(facets.services), "")}
+        if "service" not in given:
+            busiest = reader.metrics(RunMetrics, query_of(MetricsQuery, given | {"by": "service"})).groups
+            given["service"] = (busiest[0].key if busiest else None) or facets.services[0]
         limits = _Limits.model_validate(given).model_dump()
         query = query_of(MetricsQuery, given | {"by": limits.pop("by")})
         try:

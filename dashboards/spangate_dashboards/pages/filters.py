@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 
-from spangate.models import Facets, Period
+from spangate.models import Period
 
 PERIODS = {
     "5m": ("Last 5 minutes", timedelta(minutes=5)),
@@ -17,6 +17,7 @@ PERIODS = {
     "30d": ("Last 30 days", timedelta(days=30)),
 }
 
+_DAY = timedelta(days=1)
 _Query = TypeVar("_Query", bound=Period)
 
 
@@ -32,10 +33,9 @@ def query_of(kind: type[_Query], given: Mapping[str, str]) -> _Query:
     return kind(**filters)
 
 
-def with_period(given: dict[str, str], facets: Facets) -> dict[str, str]:
-    """Where none is chosen: a day, or less for a new store, or more for one that has gone quiet."""
-    if given.get("period") in PERIODS or "since" in given or not (facets.first_span and facets.last_span):
+def with_period(given: dict[str, str], last_span: datetime | None = None) -> dict[str, str]:
+    """Where none is chosen: a day, or more for a store that has gone quiet."""
+    if given.get("period") in PERIODS or "since" in given:
         return given
-    now = datetime.now(UTC)
-    reach = max(min(now - facets.first_span, timedelta(days=1)), now - facets.last_span)
+    reach = max(_DAY, datetime.now(UTC) - last_span) if last_span else _DAY
     return given | {"period": next((name for name, (_, length) in PERIODS.items() if length >= reach), "30d")}

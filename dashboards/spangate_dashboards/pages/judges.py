@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from spangate.models import JudgeDetail, Judges, LicenceStatus, Period, VerdictQuery
-from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
+from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.reader import Reader
 from spangate_dashboards.pages.rendering import Missing, render
 from spangate_evals.quality import Quality
@@ -48,13 +48,13 @@ def judge_pages(judging: Judging, reader: Reader, quality: Quality) -> Callable[
     def add_routes(router: APIRouter) -> None:
         @router.get("/judges")
         def judge_list(request: Request) -> HTMLResponse:
-            given = _given(request)
+            given = with_period(given_in(request))
             judges = judging.judges(query_of(Period, given)).judges
             return render(request, "judges.html", judges=judges, given=given, periods=PERIODS)
 
         @router.get("/judges/{name}")
         def judge_view(request: Request, name: str) -> HTMLResponse:
-            given = _given(request)
+            given = with_period(given_in(request))
             if (judge := judging.judge(name, query_of(Period, given))) is None:
                 raise Missing("There is no judge of that name", "Judges are named in the collector's config file.")
             only = _SHOWN.get(given.get("show", ""), ("", {}))[1]
@@ -70,8 +70,3 @@ def _licence(quality: Quality, name: str) -> LicenceStatus:
     from spangate_evals.quality.papers import status_of  # It loads the statistics, which a start is spared.
 
     return status_of(quality, name)
-
-
-def _given(request: Request) -> dict[str, str]:
-    given = given_in(request)
-    return given if given.get("period") in PERIODS or "since" in given else given | {"period": "24h"}

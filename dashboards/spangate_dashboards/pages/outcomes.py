@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from fastapi import Request
@@ -30,14 +30,14 @@ def sampled_scores(request: Request) -> list[str]:
     return list(quality_in(request).judges) if hasattr(request.app.state, "quality") else []
 
 
-def outcomes_shown(quality: Quality, given: Mapping[str, str], by: str | None) -> dict[str, Any]:
+def outcomes_shown(
+    quality: Quality, given: Mapping[str, str], by: str | None, since: datetime, until: datetime
+) -> dict[str, Any]:
     from spangate_evals.quality.outcomes import outcomes_of
     from spangate_evals.quality.papers import status_of
 
     scores = list(dict.fromkeys([*quality.judges, *quality.settings, score_names.SUCCESS]))
     query = query_of(OutcomeQuery, {"score": scores[0], **given, "by": by or "variant"})
-    until = query.until or datetime.now(UTC) + timedelta(seconds=1)
-    since = query.since or until - timedelta(days=1)
     step = next(step for step, most in _STEPS if (until - since).total_seconds() <= step * most)
     found = outcomes_of(quality, query.model_copy(update={"since": since, "until": until, "step_s": step}))
     times = range(int(since.timestamp()) // step * step, int(until.timestamp()), step)

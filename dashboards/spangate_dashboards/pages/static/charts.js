@@ -64,5 +64,7 @@ changed.then((found) => {
   changes = found.changes ?? [];
   if (changes.length) drawAll();
 }).catch(() => null);
+// For a dashboard that is left open, unless someone is using it.
+setInterval(() => document.hidden || document.querySelector("form:focus-within, .chart:hover") || location.reload(), 60_000);
 document.addEventListener("themechange", drawAll);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
