@@ -8,12 +8,15 @@ from fastapi.responses import HTMLResponse
 from pydantic import ValidationError
 
 from spangate.finish import Finish
-from spangate.models import TraceQuery, VerdictQuery
-from spangate_dashboards.pages.filters import PERIODS, given_in, query_of
-from spangate_dashboards.pages.reader import Reader
+from spangate.models import CallMetrics, MetricsQuery, RunMetrics, TraceQuery, VerdictQuery
+from spangate_dashboards.pages.alerts import firing_alerts
+from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
+from spangate_dashboards.pages.reader import Reader, read_each
 from spangate_dashboards.pages.rendering import Missing, connect_page, mistakes_in, render
 from spangate_dashboards.waterfall import last_call_under, waterfall
 
+_SUMMED_BY = {"service", "model", "variant", "period", "sort"}
+"""The list's filters that the metrics have too, and its order."""
 _ON_THEIR_WAY = "If it has only just run, its spans may still be on their way."
 
 
@@ -29,11 +32,20 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
             query = query_of(TraceQuery, given)
         except ValidationError as error:
             return render(request, "traces.html", 400, page=None, mistakes=mistakes_in(error), **form)
-        return render(request, "traces.html", page=reader.traces(query), **form)
+        shown = {"firing": firing_alerts(reader, query.service), "has_summary": given.keys() <= _SUMMED_BY}
+        return render(request, "traces.html", page=reader.traces(query), **shown, **form)
+
+    @router.get("/summary")
+    def summary(request: Request) -> HTMLResponse:
+        """The figures above the list. They are fetched apart, so that the list never waits for them."""
+        given = with_period(given_in(request), reader.facets().last_span)
+        query = query_of(MetricsQuery, given)
+        runs, calls = read_each(lambda kind: reader.metrics(kind, query).total, (RunMetrics, CallMetrics))
+        return render(request, "summary.html", runs=runs, calls=calls, given=given, periods=PERIODS)
 
     @router.get("/traces/{trace_id}")
-    def trace_view(request: Request, trace_id: str, span: str = "", part: str = "") -> HTMLResponse:
-        """With `part=span`, only the panel for one span."""
+    def trace_view(request: Request, trace_id: str, span: str = "", part: str = "", finish: str = "") -> HTMLResponse:
+        """With `part=span`, only the panel for one span. `finish` selects the innermost span that ended so."""
         selected = reader.span(trace_id, span) if span else None
         if selected and part == "span" and selected.kind != "agent":
             return render(request, "span.html", span=selected, conversation=None)
@@ -43,6 +55,8 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         rows = waterfall(trace)
         # Frameworks put plain spans, which have little to show, above their agents.
         first = next((row.span for row in rows if row.span.kind != "other"), rows[0].span)
+        ended_so = [row for row in rows if row.span.finish == finish and not row.span.repeat]
+        first = max(ended_so, key=lambda row: row.depth).span if ended_so else first
         selected = selected or reader.span(trace_id, first.span_id)
         last_call = last_call_under(selected, trace) if selected and selected.kind == "agent" else None
         conversation = reader.span(trace_id, last_call.span_id) if last_call else None

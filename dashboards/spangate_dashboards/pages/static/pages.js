@@ -1,4 +1,4 @@
-// Conveniences only: only the charts need a script.
+// Conveniences only: the pages work without it.
 "use strict";
 
 // Loaded in the head, so that a chosen theme is set before the first paint.
@@ -43,6 +43,14 @@ async function selectRow(row) {
   panel.removeAttribute("aria-busy");
 }
 
+// The slow parts of a page. One at a time, since each keeps the store busy.
+async function loadParts() {
+  for (const element of document.querySelectorAll("[data-load]")) {
+    const response = await fetch(element.dataset.load).catch(() => null);
+    if (response?.ok && !response.redirected) element.innerHTML = await response.text();
+  }
+}
+
 document.addEventListener("click", (event) => {
   const { target } = event;
   const row = target.closest("a.row");
@@ -79,6 +87,7 @@ document.addEventListener("formdata", ({ formData }) => {
 
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelector("a.row[aria-current]")?.scrollIntoView({ block: "nearest" });
+  loadParts();
   const address = document.querySelector("[data-await-traces]")?.dataset.awaitTraces;
   if (!address) return;
   setInterval(async () => {
