@@ -3,6 +3,8 @@
 import os
 
 NO_KEY = "--live needs ANTHROPIC_API_KEY or OPENAI_API_KEY in the environment"
+LEDGER = "REFUND_LEDGER"
+"""The variable that names the ledger's file."""
 
 
 def live_providers() -> list[str]:

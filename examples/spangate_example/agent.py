@@ -1,15 +1,18 @@
 """The agent: an ordinary tool loop on each provider's own client. Tracing adds only the decorators."""
 
+from __future__ import annotations
+
 import json
 from datetime import UTC, datetime
-from typing import Any
-
-import anthropic
-import openai
+from typing import TYPE_CHECKING, Any
 
 import spangate
 from spangate_example.prompt import SYSTEM_PROMPT, TOOLS
 from spangate_example.shop import Shop
+
+if TYPE_CHECKING:  # Each takes a second to import, and a process may need only one.
+    import anthropic
+    import openai
 
 MAX_STEPS = 8
 GIVING_UP = "I could not finish this, so I have passed it to a colleague."

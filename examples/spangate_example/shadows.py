@@ -11,8 +11,7 @@ from pathlib import Path
 import click
 
 import spangate
-from spangate_example import live_providers
-from spangate_example.candidate import LEDGER
+from spangate_example import LEDGER, live_providers
 
 _COUNTS = ("completed", "diverged", "blocked", "skipped", "failed", "missing")
 
@@ -27,14 +26,16 @@ def show_shadows(
     live: bool,
 ) -> None:
     cheaper = "claude-haiku-4-5" if live and "openai" not in live_providers() else "gpt-5-nano"
+    # Each of an agent's runs at a time is a process, which takes longer to start than these take to run.
+    agent = ["--agent", "spangate_example.candidate:reply", "--env", LEDGER, "--concurrency", "2"]
     candidates = {
         f"A cheaper model, {cheaper}": ["--model", cheaper],
-        "An agent that refunds five days later": ["--agent", "spangate_example.candidate:reply", "--env", LEDGER],
+        "An agent that refunds five days later, on one provider": agent,
     }
     command = [sys.executable, "-m", "spangate_cli", "shadow", "--url", client.url, "--service", service, "--json"]
-    command += ["--since", period[0].isoformat(), "--until", period[1].isoformat()]
+    command += ["--since", period[0].isoformat(), "--until", period[1].isoformat(), "--settle", "0"]
     command += ["--grader", "spangate_example.simulated:is_helpful"] * (not live)
-    command += ["--limit", "6", "--max-spend", "0.10"] if live else ["--limit", "24", "--concurrency", "4"]
+    command += ["--limit", "6", "--max-spend", "0.10"] if live else ["--limit", "24"]
     environment = {**os.environ, **variables, LEDGER: str(ledger), "SPANGATE_SHADOW_DIR": str(ledger.parent)}
     click.echo("Shadowing two candidates on release 1.0's traffic")
     before = _production(client, service, ledger)

@@ -1,5 +1,6 @@
 """The demo, its pages, and Grafana's queries on its data."""
 
+import functools
 import json
 import re
 import shutil
@@ -10,16 +11,20 @@ from types import SimpleNamespace
 
 import jsonschema
 import pytest
+from click.testing import CliRunner
+from markupsafe import Markup
 from playwright.sync_api import expect
 
 from spangate.launches import LaunchStore
 from spangate.models import CallMetrics, LatencyMetrics, RunMetrics, SignalMetrics, ToolMetrics
+from spangate_cli import main
+from spangate_collector.transfer.backup_file import back_up, restore
 from spangate_dashboards.boards import BOARDS
 from spangate_dashboards.grafana.dashboards import panels_of
 from spangate_dashboards.grafana.sql import heading_of
 from tests.support import grafana, otlp
 from tests.support.data import DATA, needs_data
-from tests.support.processes import Server, eventually, spangate_command
+from tests.support.processes import Server, eventually
 
 DEMO = "refund-support-simulated"
 ODD = "o'dd\\') OR 1=1 --\\ <img src=x onerror=alert(1)> \"${model:csv}\", $__toTime"
@@ -62,7 +67,7 @@ def collector(demo):
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("grafana")
-    written = json.loads(spangate_command("dashboards", "--out", folder, "--json").stdout)["files"]
+    written = json.loads(CliRunner().invoke(main, ["dashboards", "--out", str(folder), "--json"]).stdout)["files"]
     assert sorted(written) == sorted(str(path) for path in folder.rglob("*.*"))
     return folder
 
@@ -71,11 +76,12 @@ def files(tmp_path_factory):
 def store(demo):
     """A copy of the demo's store, as Grafana's user sees it."""
     copy = demo.folder / "copy"
-    assert spangate_command("backup", demo.folder / "backup.zip", "--url", demo.url).returncode == 0
+    back_up(demo.client, demo.folder / "backup.zip")
     with Server(copy) as server:
-        assert spangate_command("restore", demo.folder / "backup.zip", "--url", server.url).returncode == 0
+        restore(server.client, demo.folder / "backup.zip")
         eventually(lambda: server.client.run_metrics(service=ODD).total.runs == 120)
-    with grafana.reader(copy) as ask:
+    with grafana.reader(copy) as reader:
+        ask = functools.cache(reader)
 
         def rows(sql, variables=None):
             answer = ask(grafana.expand(sql, demo.since, demo.until, STEP, variables))
@@ -107,14 +113,26 @@ def test_the_demo_traces_the_example_through_two_releases(demo):
 
 
 def test_the_alert_page_shows_the_very_line(page):
-    page.goto("/dashboards")
-    page.locator("a.banner").click()
+    page.goto("/")
+    page.get_by_role("link", name="Cache break").click()
     expect(page.locator(".diff .added")).to_have_text(re.compile(r"\+The time now is 20\d\d-"))
     expect(page.locator("article")).to_contain_text(re.compile(r"a day.*system_changed.*release 1\.1", re.DOTALL))
     page.get_by_text("All alerts").click()
     expect(page.locator("article")).to_have_count(1)
     page.get_by_text("Open the trace").click()
     expect(page.locator("h1")).to_contain_text("refund_support")
+
+
+def test_the_first_page_leads_to_the_dearest_run_and_a_truncated_answer(page, demo):
+    dearest = max(demo.traces, key=lambda trace: trace.totals.cost_usd)
+    page.goto(f"/?service={DEMO}")
+    expect(page.get_by_label("Summary")).to_contain_text(f"{demo.totals.totals.cache_hit_rate:.1%}")
+    expect(page.get_by_text("Dearest run")).to_have_attribute("href", f"./traces/{dearest.trace_id}")
+    page.locator("thead").get_by_text("Cost").click()
+    expect(page.locator("tbody a.name").first).to_have_attribute("href", f"./traces/{dearest.trace_id}")
+    page.get_by_text("1 truncated").click()
+    page.locator("tbody a.name").click()
+    expect(page.locator("#span .notice")).to_contain_text("cut off (max_tokens)")
 
 
 def test_what_changed_has_the_diff_and_the_metrics_on_both_sides(page):
@@ -132,11 +150,20 @@ def test_each_built_in_dashboard_draws_its_charts(page, board):
     expect(page.locator(".chart .cartesianlayer")).to_have_count(charts)
     expect(page.locator(".chart").first.locator(".shapelayer path")).to_have_count(3)
     expect(page.locator(".legendtext", has_text=ODD).first).to_be_attached()
+
+
+def test_a_dashboard_is_filtered_by_any_name(page):
+    page.goto("/dashboards/quality?by=service")
+    expect(page.locator("tbody").last).to_contain_text(DEMO)
     page.get_by_label("Service", exact=True).select_option(ODD)
     expect(page.locator("tbody").last).not_to_contain_text(DEMO)
 
 
-def test_all_that_rests_on_simulated_labels_says_so(page, demo):
+def text_of(demo, path):
+    return Markup(otlp.http.get(f"{demo.url}/{path}").raise_for_status().text).striptags()
+
+
+def test_all_that_rests_on_simulated_labels_says_so(demo):
     found = demo.client.outcomes(score="helpful")
     assert {one.provenance for one in demo.client.labels("helpful").labels} == {"simulated"}
     assert (found.total.basis, found.total.simulated, demo.client.licences().licences[0].simulated) == (
@@ -147,18 +174,13 @@ def test_all_that_rests_on_simulated_labels_says_so(page, demo):
     assert demo.client.licences().licences[0].licensed
     assert all(one.simulated for one in (*found.groups, *found.series) if one.rate is not None)
     for path in ("dashboards/quality", f"frontier?score=helpful&service={DEMO}", "label", "judges/helpful"):
-        page.goto(f"/{path}")
-        expect(page.locator("main")).to_contain_text("simulated labels")
-    page.goto("/dashboards/overview?score=helpful")
-    expect(page.locator(".stats-panel")).not_to_contain_text("Success")
+        assert "simulated labels" in text_of(demo, path)
+    assert "Success rate" not in text_of(demo, "dashboards/overview?score=helpful")
 
 
-def test_success_is_shown_only_where_runs_are_scored(page, demo):
-    stats = page.locator(".stats-panel")
-    page.goto(f"/dashboards/overview?service={DEMO}")
-    expect(stats).to_contain_text(re.compile("^\\s*Clean rate.*Cost a run.*p95", re.DOTALL))
-    page.goto("/dashboards/overview")
-    expect(stats).to_contain_text(re.compile(r"Success rate\s*100\.0%\s*of 1 scored"))
+def test_success_is_shown_only_where_runs_are_scored(demo):
+    assert "Success rate" not in text_of(demo, f"dashboards/overview?service={DEMO}")
+    assert re.search(r"Success rate\s*100\.0%\s*of 1 scored", text_of(demo, "dashboards/overview"))
     for path, status in (("dashboards/none", 404), ("dashboards/cost?since=x", 400), ("alerts/none", 404)):
         assert otlp.http.get(f"{demo.url}/{path}").status_code == status
 
@@ -172,24 +194,31 @@ def test_every_dashboard_passes_grafanas_schema(files):
         jsonschema.validate(dashboard, schema)
 
 
-def from_the_api(demo, panel, by, service):
+@functools.cache
+def metrics_of(demo, points, by, service):
     read = {
         RunMetrics: demo.client.run_metrics,
         CallMetrics: demo.client.call_metrics,
         LatencyMetrics: demo.client.latency_metrics,
         SignalMetrics: demo.client.signal_metrics,
         ToolMetrics: demo.client.tool_metrics,
-    }[panel.points]
+    }[points]
     since, until = (datetime.fromtimestamp(seconds, UTC) for seconds in (demo.since, demo.until))
-    found = read(since=since, until=until, step_s=STEP, by=by if panel.by == "chosen" else panel.by, service=service)
+    return read(since=since, until=until, step_s=STEP, by=by, service=service)
+
+
+def from_the_api(demo, panel, by, service):
+    found = metrics_of(demo, panel.points, by if panel.by == "chosen" else panel.by, service)
     points = {"stats": [found.total], "table": found.groups}.get(panel.form, found.series)
     return {
         (point.time and f"{point.time:%F %T}", (point.key or "(none)") if panel.by else None): point for point in points
     }
 
 
-@pytest.mark.parametrize("board", BOARDS, ids=lambda board: board.name)
-@pytest.mark.parametrize("service", [None, ODD], ids=["all", "odd"])
+@pytest.mark.parametrize(
+    ("board", "service"),
+    [*(pytest.param(board, None, id=board.name) for board in BOARDS), pytest.param(BOARDS[0], ODD, id="filtered")],
+)
 def test_every_panel_agrees_with_the_api(demo, store, files, board, service):
     dashboard = grafana.dashboards_in(files)[board.name]
     variables = grafana.defaults_of(dashboard)

@@ -7,14 +7,16 @@ import time
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 import spangate
+from spangate_cli import main
 from spangate_evals import Case, Suite, compare, find_frontier, run_suite
 from spangate_evals.graders import MustNotCall
 from spangate_evals.results.stored import compare_stored, results_of
 from tests.support import otlp
-from tests.support.processes import eventually, spangate_command
+from tests.support.processes import eventually
 from tests.support.providers import CLAUDE, claude, message
 
 ODD = "<b>'a/b'</b>"
@@ -114,8 +116,11 @@ def test_the_frontier_of_production_variants(collector, service, page, tmp_path)
     otlp.send_logs(collector.url, service, *scores)
     eventually(lambda: collector.client.run_sample(service=service).runs)
 
-    options = ("frontier", "--service", service, "--url", collector.url, "--out", tmp_path, "--axes", "quality,cost")
-    found = json.loads(spangate_command(*options, "--score", "solved", "--max-cost", 0.002, "--json").stdout)
+    def frontier(*options):
+        own = ("--service", service, "--url", collector.url, "--out", str(tmp_path), "--axes", "quality,cost")
+        return CliRunner().invoke(main, ["frontier", *own, *options], catch_exceptions=False)
+
+    found = json.loads(frontier("--score", "solved", "--max-cost", "0.002", "--json").stdout)
     placed = {one["variant"]: one for one in found["variants"]}
     assert {name for name, one in placed.items() if one["on_frontier"]} == {"big", "small"}
     assert (found["choice"]["variant"], "needs 10" in placed["new"]["not_placed"]) == ("small", True)
@@ -123,7 +128,7 @@ def test_the_frontier_of_production_variants(collector, service, page, tmp_path)
         if group.key:
             figures = placed[group.key]["quality"], placed[group.key]["cost_usd"]
             assert figures == pytest.approx((group.success_rate, group.cost_per_run_usd))
-    assert "no run in this period has a score named 'typo'" in spangate_command(*options, "--score", "typo").stderr
+    assert "no run in this period has a score named 'typo'" in frontier("--score", "typo").stderr
 
     page.goto(f"/frontier?service={service}")
     expect(page.locator("thead")).to_contain_text("clean rate")

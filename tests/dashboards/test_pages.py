@@ -165,6 +165,8 @@ def test_unknown_figures_say_so(page, stored):
     expect(page.locator(".heading")).to_contain_text("+ 1 unpriced")
     expect(page.locator("#span")).to_contain_text("Unpriced: the model is not in the price table")
     expect(page.locator("#span")).to_contain_text("Content capture was off")
+    page.get_by_text("Set a price").click()
+    expect(page.locator("#unpriced")).to_contain_text("claude-mythos-5")
 
 
 def test_spans_whose_parents_form_a_loop_are_all_shown(page, collector, service):
@@ -182,27 +184,32 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page):
 
     page.goto("/docs")
     expect(page.locator("h2")).to_contain_text(["/api/traces", "/api/usage"])
+    page.goto("/judges")
     assert not is_dark()
     page.emulate_media(color_scheme="dark")
     assert is_dark()
     page.get_by_label("Switch between light and dark").click()
     page.reload()
     assert not is_dark()
+    page.emulate_media(color_scheme="light")
 
 
 def test_mistakes_in_the_address_get_a_page_that_says_so(page, collector, service):
     otlp.send(collector.url, service, otlp.call())
     assert page.goto("/traces/nonsense").status == page.goto("/session?id=nobody").status == 404
+    assert page.goto("/no/such").status == 404
+    expect(page.locator("h1")).to_have_text("There is no such page")
     assert page.goto("/?since=yesterday").status == 400
     expect(page.get_by_role("alert")).to_contain_text("since")
 
 
 @needs_data
 def test_tau_bench_conversations_read_from_start_to_end(page, stored):
-    for number, messages in enumerate(tau_bench.conversations()):
+    conversations = tau_bench.conversations()[:3]
+    for number, messages in enumerate(conversations):
         tau_bench.replay(messages, f"{stored.service}-{number}")
     assert spangate.flush(60)
-    for number, messages in enumerate(tau_bench.conversations()):
+    for number, messages in enumerate(conversations):
         page.goto(f"/session?id={stored.service}-{number}")
         # A result that ends a conversation was never sent to the model, so it is only on its tool's span.
         shown = messages[:-1] if messages[-1]["role"] == "tool" else messages

@@ -2,10 +2,13 @@
 
 import json
 
+from click.testing import CliRunner
+
+from spangate_cli import main
 from tests.online.conftest import run
 from tests.support.model_server import ModelServer
 from tests.support.otlp import http, send
-from tests.support.processes import Server, eventually, spangate_command
+from tests.support.processes import Server, eventually
 
 CONFIG = """
 judges:
@@ -28,8 +31,8 @@ def test_a_run_is_judged_and_shown(tmp_path):
         with Server(tmp_path / "store", "--config", tmp_path / "config.yaml") as server:
             client, sent = server.client, run(attributes={"gen_ai.conversation.id": "s"})
             send(server.url, "shop", sent)
-            unknown = spangate_command("backfill", "helpfull", "--since", "2026-01-01", "--url", server.url)
-            assert (unknown.returncode, "it has helpful, quick" in unknown.stderr) == (2, True)
+            unknown = CliRunner().invoke(main, ["backfill", "helpfull", "--since", "2026-01-01", "--url", server.url])
+            assert (unknown.exit_code, "it has helpful, quick" in unknown.stderr) == (2, True)
             (verdict,) = eventually(lambda: client.verdicts(judge="helpful", state="scored").verdicts)
             assert (verdict.trace_id, verdict.passed, verdict.scores) == (sent.trace_id.hex(), False, {"helps": 0})
             assert client.backfill("helpful", since="2026-01-01").queued == 0
