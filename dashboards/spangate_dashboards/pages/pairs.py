@@ -9,8 +9,8 @@ import orjson
 from spangate.launches import Pair
 from spangate.messages import parsed, parts_of
 from spangate.models import Span, TraceDetail
-from spangate_evals.cases.from_traces import outcome_of
 from spangate_evals.outcome import Outcome, ToolUse
+from spangate_evals.stored_runs import outcome_of
 
 _MOST_ROWS = 200
 _SAID = ("text", "tool_call", "refusal")

@@ -7,8 +7,7 @@ from spangate import score_names
 from spangate.models import TraceDetail
 from spangate.recording import is_opaque, strings_in
 from spangate_evals.errors import EvalError
-from spangate_evals.stored_runs import input_of, is_cut, top_span
-from spangate_evals.stored_runs import outcome_of as outcome_of
+from spangate_evals.stored_runs import input_of, is_cut, outcome_of, top_span
 
 Fields = dict[str, Any]
 """A case as a suite's file spells it."""
