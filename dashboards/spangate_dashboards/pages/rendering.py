@@ -5,7 +5,6 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from pydantic import ValidationError
 
 from spangate import __version__
 from spangate_dashboards import figures
@@ -46,10 +45,3 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
 
 def connect_page(request: Request) -> HTMLResponse:
     return render(request, "connect.html", url=str(request.base_url).rstrip("/"))
-
-
-def mistakes_in(error: ValidationError) -> list[str]:
-    return [
-        ": ".join((*map(str, mistake["loc"][:1]), mistake["msg"].removeprefix("Value error, ")))
-        for mistake in error.errors()
-    ]

@@ -12,10 +12,11 @@ from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
+from spangate.mistakes import first_mistake
 from spangate.models import Period, Status
 from spangate_dashboards.pages import alerts, changes, dashboards, evaluations, labelling, traces
 from spangate_dashboards.pages.reader import Reader
-from spangate_dashboards.pages.rendering import Missing, mistakes_in, render
+from spangate_dashboards.pages.rendering import Missing, render
 from spangate_evals.errors import EvalError
 
 
@@ -31,7 +32,7 @@ class _PageRoute(APIRoute):
             except Missing as missing:
                 return _problem(request, 404, missing.title, missing.reason)
             except ValidationError as error:
-                return _problem(request, 400, "These filters cannot be used", "; ".join(mistakes_in(error)))
+                return _problem(request, 400, "These filters cannot be used", first_mistake(error))
             except Exception as error:
                 status = 422 if isinstance(error, EvalError) else getattr(error, "status", None)
                 if not isinstance(status, int):

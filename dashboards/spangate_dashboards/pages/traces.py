@@ -8,11 +8,12 @@ from fastapi.responses import HTMLResponse
 from pydantic import ValidationError
 
 from spangate.finish import Finish
-from spangate.models import CallMetrics, MetricsQuery, RunMetrics, TraceQuery, VerdictQuery
+from spangate.mistakes import first_mistake
+from spangate.models import CallMetrics, MetricsQuery, Point, RunMetrics, TraceQuery, VerdictQuery
 from spangate_dashboards.pages.alerts import firing_alerts
 from spangate_dashboards.pages.filters import PERIODS, given_in, query_of, with_period
 from spangate_dashboards.pages.reader import Reader, read_each
-from spangate_dashboards.pages.rendering import Missing, connect_page, mistakes_in, render
+from spangate_dashboards.pages.rendering import Missing, connect_page, render
 from spangate_dashboards.waterfall import last_call_under, waterfall
 
 _SUMMED_BY = {"service", "model", "variant", "period", "sort"}
@@ -31,7 +32,7 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         try:
             query = query_of(TraceQuery, given)
         except ValidationError as error:
-            return render(request, "traces.html", 400, page=None, mistakes=mistakes_in(error), **form)
+            return render(request, "traces.html", 400, page=None, mistake=first_mistake(error), **form)
         shown = {"firing": firing_alerts(reader, query.service), "has_summary": given.keys() <= _SUMMED_BY}
         return render(request, "traces.html", page=reader.traces(query), **shown, **form)
 
@@ -40,7 +41,8 @@ def add_routes(router: APIRouter, reader: Reader) -> None:
         """The figures above the list. They are fetched apart, so that the list never waits for them."""
         given = with_period(given_in(request), reader.facets().last_span)
         query = query_of(MetricsQuery, given)
-        runs, calls = read_each(lambda kind: reader.metrics(kind, query).total, (RunMetrics, CallMetrics))
+        kinds: list[type[Point]] = [RunMetrics, CallMetrics]
+        runs, calls = read_each(lambda kind: reader.metrics(kind, query).total, kinds)
         return render(request, "summary.html", runs=runs, calls=calls, given=given, periods=PERIODS)
 
     @router.get("/traces/{trace_id}")
