@@ -101,6 +101,11 @@ def call_of(span: "Span") -> Call:
     return {name: value for name, value in span.attributes.items() if name in PRICED_BY} | given
 
 
+def was_turned_away(error_type: str | None, first_chunk_s: float | None) -> bool:
+    """Of a call that failed with no usage. Then it cost nothing; one that was cut off may have cost anything."""
+    return not first_chunk_s and error_type not in (None, "APITimeoutError")
+
+
 def total_of(amounts: Iterable[float | None]) -> float | None:
     """Unknown if any of them is."""
     each = list(amounts)

@@ -19,12 +19,10 @@ from spangate._tracing.snapshot import snapshot
 from spangate._tracing.span import Record, Rendered
 from spangate._tracing.step import Definition, Step
 from spangate._tracing.wrappers import Binder, signature_of
-from spangate.names import ERROR_MODULE
 from spangate.recording import RecordedSpan, Recording, _readable
 
 __all__ = [
     "CUT_MARKS",
-    "ERROR_MODULE",
     "REDACTED",
     "Definition",
     "Interceptor",

@@ -12,8 +12,8 @@ from spangate_collector.app import Collector
 from spangate_collector.config import Config, load_config
 from spangate_collector.errors import CannotStart
 from spangate_collector.store.location import Folder
-from spangate_evals.alerts import Watcher, watcher
-from spangate_evals.alerts.settings import CacheSettings
+from spangate_evals.alerts import Watcher, schedule, watcher
+from spangate_evals.alerts.settings import CacheSettings, RateRule
 from spangate_evals.alerts.webhooks import message
 from tests.support import otlp
 from tests.support.cache_watch import alerts_of
@@ -57,6 +57,7 @@ def here(tmp_path):
 def watching(here, tmp_path, monkeypatch):
     """A new watcher knows only what the store does, as after a restart."""
     monkeypatch.setattr(watcher, "TICK_SECONDS", 0.1)
+    monkeypatch.setattr(schedule, "REST", 0)
 
     def watching(settings):
         (tmp_path / "config.yaml").write_text(settings)
@@ -129,6 +130,23 @@ def test_a_delivery_is_retried_through_a_restart_in_order_and_holds_no_prompt(he
     ]
     assert [json.loads(request.body) for request in slack.accepted] == [{"text": one["text"]} for one in told]
     assert b"PRIVATE" not in plain.wire + slack.wire
+
+
+def test_rules_share_one_rest_and_sleep_until_something_arrives():
+    now, rules = [0.0], [RateRule(kind="refusal_rate", service=str(n)) for n in range(5)]
+    turns = schedule.Schedule(rules, lambda: now[0])
+
+    def share_of_time(position):
+        began, checks = now[0], 0
+        while now[0] < began + 600:
+            now[0] += 0.5
+            for rule in turns.due(position()):
+                with turns.checking(rule):
+                    now[0], checks = now[0] + 0.2, checks + 1
+        return 0.2 * checks / 600
+
+    assert 0.1 < share_of_time(lambda: now[0]) < 0.125
+    assert share_of_time(lambda: 0) < 0.04
 
 
 def test_a_senders_names_cannot_mention_or_link_in_slack():

@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, Secret, model_validator
@@ -49,7 +50,7 @@ class _Rule(_Section):
     """Without one, each service is held to the rule by itself."""
     window: Duration = timedelta(minutes=15)
 
-    @property
+    @cached_property
     def id(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 

@@ -13,19 +13,17 @@ from spangate_evals.alerts import rules
 from spangate_evals.alerts.cache import CacheWatch, quiet_period
 from spangate_evals.alerts.feed import Feed
 from spangate_evals.alerts.ledger import Ledger
+from spangate_evals.alerts.schedule import Schedule
 from spangate_evals.alerts.settings import QUALITY_RULES, AlertSettings, QualityRule, Rule
 from spangate_evals.alerts.webhooks import Courier
 from spangate_evals.background import Background
 from spangate_evals.quality import Quality
 
 TICK_SECONDS = 0.5
-RULE_SECONDS = 2.0
 
 _DAY_US = 86_400 * 10**6
-# A job rests for so many times as long as it worked, up to a limit, so that it leaves the machine to ingest.
-_REST = 8
-_LONGEST_CACHE_REST_SECONDS, _LONGEST_RULE_REST_SECONDS = 2.5, 30
-_QUALITY_REST, _LONGEST_QUALITY_REST_SECONDS = 100, 300
+# The cache watch rests for so many times as long as it worked, up to a limit, so that it leaves the machine to ingest.
+_REST, _LONGEST_REST_SECONDS = 8, 2.5
 
 
 class _Term:
@@ -60,7 +58,7 @@ class Watcher(Background):
             self._rules += QUALITY_RULES
         self._term: _Term | None = None
         self._starting = threading.Lock()
-        self._due = dict.fromkeys((rule.id for rule in self._rules), 0.0)
+        self._schedule = Schedule(self._rules)
         self._couriers = [Courier(webhook, str(settings.link or pages)) for webhook in settings.webhooks]
 
     def _jobs(self) -> list[Callable[[], None]]:
@@ -88,23 +86,17 @@ class Watcher(Background):
                 term.unrecorded[key] = None
         term.ledger.record(term.unrecorded)
         term.unrecorded = {}
-        return min(_REST * (time.monotonic() - started), _LONGEST_CACHE_REST_SECONDS)
+        return min(_REST * (time.monotonic() - started), _LONGEST_REST_SECONDS)
 
     def _check_rules(self, term: _Term) -> None:
         term.ledger.refresh()
         # The alerts of a rule that is no longer in the config file end with it.
-        known = {*self._due, *(["cache_break"] if self._settings.cache.enabled else ())}
+        known = {*(rule.id for rule in self._rules), *(["cache_break"] if self._settings.cache.enabled else ())}
         term.ledger.record({key: None for key in term.ledger.firing() if _rule_of(key) not in known})
-        for rule in self._rules:
-            if (started := time.monotonic()) >= self._due[rule.id] and not self._stopped.is_set():
-                try:
+        for rule in self._schedule.due(self._feed.settled_us()):
+            if not self._stopped.is_set():
+                with self._schedule.checking(rule):
                     self._check(rule, term)
-                finally:  # One rule that fails must not keep the others from their turn.
-                    took = time.monotonic() - started
-                    rest = min(max(RULE_SECONDS, _REST * took), _LONGEST_RULE_REST_SECONDS)
-                    if isinstance(rule, QualityRule):  # It reads days of runs, and its window moves only in steps.
-                        rest = min(max(RULE_SECONDS, _QUALITY_REST * took), _LONGEST_QUALITY_REST_SECONDS)
-                    self._due[rule.id] = started + took + rest
 
     def _check(self, rule: Rule, term: _Term) -> None:
         states: dict[str, Finding | None] = {key: None for key in term.ledger.firing() if _rule_of(key) == rule.id}

@@ -90,9 +90,9 @@ def _read(suite: Suite, given: str | Path | None, own: str | None, out: Path) ->
     """A path in the suite is from the suite's folder."""
     path = Path(given) if given else suite.home / str(own)
     if not path.exists():
-        raise EvalError(
-            f"there is no file or folder {path}, and " + no_such("variant", str(given or own), suite.variants)
-        )
+        variant = no_such("variant", str(given or own), suite.variants)
+        cure = f"To record results there: spangate run SUITE --out {path}"
+        raise EvalError(f"there is no file or folder {path}, and {variant}\n{cure}")
     if out.resolve() in (path.resolve(), path.resolve().parent if path.name == "results.jsonl" else None):
         raise EvalError(f"{path} cannot be both what is compared with and where the run goes")
     return read_results(path)

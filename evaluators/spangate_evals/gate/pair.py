@@ -161,7 +161,7 @@ class Weighing:
         is_demanded = name in (self._policy.axes or ())
         sides = self._baseline, self._candidate
         if lacking := [side for side in sides if name in side.summary.unknown]:
-            axis.note = f"{lacking[-1].variant}: {lacking[-1].summary.unknown[name]}"
+            axis.note = f"for {lacking[-1].variant}, {lacking[-1].summary.unknown[name]}"
             # A cost that has become unknown may be hiding any rise.
             is_demanded |= is_cost and any(case.costs for case in self._baseline.cases.values())
         elif not is_cost and not self._interleaved:

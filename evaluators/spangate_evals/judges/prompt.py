@@ -129,7 +129,7 @@ def stamp_of(judge: Judge) -> str:
 
 def why_uncached(judge: Judge) -> str | None:
     """Providers say nothing when a prompt is too short for their cache."""
-    # This loads all of the alerts, which a run with no judge is spared.
+    # This loads all of the alerts and the prices, which a run with no judge is spared.
     from spangate_evals.alerts.cache.providers import caching_of
 
     caching, tokens = caching_of(judge.model), len(system_prompt(judge).encode()) // _CHARACTERS_A_TOKEN

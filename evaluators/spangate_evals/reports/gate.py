@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from spangate_evals.errors import counted
-from spangate_evals.gate.findings import Axis, Comparison, CostLimit, MovedCase, Pair
+from spangate_evals.errors import counted, some
+from spangate_evals.gate.findings import Axis, Comparison, CostLimit, MovedCase, Pair, Violation
 from spangate_evals.reports import figures
 from spangate_evals.reports.document import Block, Bullets, Heading, Link, capped
 from spangate_evals.reports.figures import dollars, percent, points, seconds, signed_percent, signed_points, written
@@ -25,15 +25,7 @@ def gate_report(comparison: Comparison, collector: str | None = None) -> list[Bl
     blocks: list[Block] = [Heading(f"spangate: {comparison.verdict}", 1), Bullets(comparison.reasons[:_MOST_ROWS])]
     if comparison.verdict == "trade-off":
         blocks.append("To accept this, make the candidate's results the baseline.")
-    if comparison.violations:
-        rows = [
-            [one.variant, one.case, str(one.trial), one.reason, figures.trace(one.trace_id, collector)]
-            for one in comparison.violations
-        ]
-        blocks += [
-            Heading("Safety violations"),
-            *capped(("variant", "case", "trial", "what", "trace"), rows, _MOST_ROWS),
-        ]
+    blocks += _violations(comparison.violations, collector)
     blocks += _limits(comparison.limits)
     if len(comparison.pairs) > 1:
         verdicts = [[pair.title, pair.verdict, "; ".join(pair.reasons)] for pair in comparison.pairs]
@@ -43,6 +35,18 @@ def gate_report(comparison: Comparison, collector: str | None = None) -> list[Bl
     if comparison.prices:
         blocks.append(f"Both sides are priced from {comparison.prices}.")
     return blocks + [f"The run is in {comparison.out}."] * bool(comparison.out)
+
+
+def _violations(violations: list[Violation], collector: str | None) -> list[Block]:
+    alike: dict[tuple[str, str, str], list[Violation]] = {}
+    for one in violations:
+        alike.setdefault((one.variant, one.case, one.reason), []).append(one)
+    rows = [
+        [variant, case, some([str(one.trial) for one in each]), reason, figures.trace(each[0].trace_id, collector)]
+        for (variant, case, reason), each in alike.items()
+    ]
+    table = capped(("variant", "case", "trials", "what", "trace"), rows, _MOST_ROWS)
+    return [Heading("Safety violations"), *table] if rows else []
 
 
 def _limits(limits: list[CostLimit]) -> list[Block]:

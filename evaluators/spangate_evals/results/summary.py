@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from spangate import names
 from spangate_evals.errors import counted
 from spangate_evals.policy import MAX_MISSING, MAX_UNPRICED, AxisName
 from spangate_evals.pricing import tokens_in
@@ -95,7 +96,8 @@ class Side:
         counts = [] if reasons["quality"] else [case.count for case in cases if case.scored]
         latencies = [seconds for case in cases for seconds in case.latencies]
         calls = [call for trial in trials for call in trial.calls or ()]
-        sent = tokens_in(calls, "input_tokens")
+        # A server that reports no cache reads may have made them all the same.
+        sent = tokens_in(calls, "input_tokens") * any(names.USAGE["cache_read_tokens"] in call for call in calls)
         most_k = min(max((scored for _, scored in counts), default=0), _MOST_K)
         return Summary(
             variant=self.variant,

@@ -7,7 +7,7 @@ from spangate import names
 from spangate.jsontext import loads
 from spangate.recording import RecordedSpan, passages_of, strings_in
 from spangate_evals.outcome import Search, ToolUse, merged, squeezed, with_prompt_use
-from spangate_evals.pricing import CUT_OFF, PRICED_BY, Call
+from spangate_evals.pricing import CUT_OFF, PRICED_BY, Call, was_turned_away
 
 _STAMPS = {
     "prompt": names.PROMPT_STAMP,
@@ -32,9 +32,8 @@ def billed(spans: Sequence[RecordedSpan]) -> list[Call]:
         get = span.attributes.get
         call = {name: value for name, value in span.attributes.items() if name in PRICED_BY}
         if names.USAGE["output_tokens"] not in call and get(names.FINISH) in ("error", "abandoned"):
-            was_working = get(names.FIRST_CHUNK) or get(names.ERROR_TYPE) in (None, "APITimeoutError")
-            if not was_working:
-                continue  # A request that the provider turned away costs nothing.
+            if was_turned_away(get(names.ERROR_TYPE), get(names.FIRST_CHUNK)):
+                continue
             call[names.UNPRICED_REASON] = CUT_OFF
         calls.append(call)
     return calls

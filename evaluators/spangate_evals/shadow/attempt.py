@@ -8,7 +8,7 @@ from spangate import names
 from spangate.launches import Pair, Side
 from spangate.models import Span, TraceDetail
 from spangate_evals.outcome import Outcome
-from spangate_evals.pricing import Bill, Pricer, call_of, total_of
+from spangate_evals.pricing import Bill, Pricer, call_of, total_of, was_turned_away
 
 FAILED_IN_PRODUCTION = "production's own call failed or was abandoned"
 
@@ -69,7 +69,7 @@ def production_side(run: TraceDetail, calls: Sequence[Span], pricer: Pricer) -> 
 
 def _cost(call: Span, pricer: Pricer) -> float | None:
     """From the same table as the candidate's, where that has the model."""
-    if call.finish == "error" and call.input_tokens is None and call.first_chunk_s is None:
-        return 0.0  # A request that the provider turned away costs nothing.
+    if call.finish == "error" and call.input_tokens is None and was_turned_away(call.error_type, call.first_chunk_s):
+        return 0.0
     cost = pricer.bill([call_of(call)]).cost_usd
     return call.cost_usd if cost is None else cost

@@ -1,34 +1,24 @@
 """Which runs a shadow takes, and how fast."""
 
-import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from spangate.launches import Margins
 from spangate.models import Moment, Text
-from spangate_evals.durations import duration_in
 
 PAUSE_SECONDS = 1.0
 """Between looks for new runs. Every other wait is a multiple of it."""
-
-
-def _ago(given: Any) -> Any:
-    if (age := duration_in(given)) is not None:
-        return datetime.now(UTC) - age
-    if isinstance(given, str) and re.fullmatch(r"[\d.]{1,8}", given.strip()):  # It would be read as seconds since 1970.
-        raise ValueError("should be a time such as 2027-01-31T12:00Z, or an age such as 6h or 7d")
-    return given
 
 
 class ShadowSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
     service: Annotated[Text, Field(min_length=1)]
-    since: Annotated[Moment | None, BeforeValidator(_ago)] = None
+    since: Moment | None = None
     """The default is a day before the launch was first started without one."""
-    until: Annotated[Moment | None, BeforeValidator(_ago)] = None
+    until: Moment | None = None
     follow: bool = False
     sample: float = Field(default=1, gt=0, le=1)
     limit: int | None = Field(default=None, ge=1)

@@ -4,6 +4,8 @@ import functools
 import re
 from typing import NamedTuple
 
+from spangate.prices import makers_spelling
+
 LIFETIMES = {"5m": 300, "in_memory": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
 
 # Later models are taken to be like the latest.
@@ -13,7 +15,6 @@ _CLAUDE_MINIMUMS = (
     (r"opus-4|sonnet-4|sonnet-5(?!-[1-9]\b)|claude-3", 1024),
     (r"", 512),
 )
-_FAMILY_LAST = re.compile(r"claude-([4-9](?:-\d)?)-(opus|sonnet|haiku)")
 _OPENAI = re.compile(r"(?:^|[/:.])(?:gpt-(?!oss|3|4(?:$|-))|chatgpt|o\d|codex)")
 _PAID_WRITES = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
 
@@ -31,7 +32,7 @@ class Caching(NamedTuple):
 def caching_of(model: str) -> Caching:
     model = model.lower()
     if "claude" in model:
-        name = _FAMILY_LAST.sub(r"claude-\2-\1", model.replace(".", "-"))
+        name = makers_spelling(model)
         minimum = next(tokens for pattern, tokens in _CLAUDE_MINIMUMS if re.search(pattern, name))
         return Caching(True, minimum, "5m", "1h")
     if _OPENAI.search(model):

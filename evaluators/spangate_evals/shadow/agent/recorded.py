@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from spangate import names
-from spangate.interception import CUT_MARKS, ERROR_MODULE, REDACTED
+from spangate.interception import CUT_MARKS, REDACTED
 from spangate.messages import parsed
 from spangate.models import Span, TraceDetail
 from spangate.recording import is_opaque
@@ -104,7 +104,7 @@ def _conversation(trace: TraceDetail) -> Any:
 
 def _call(span: Span, spans: Mapping[str, Span]) -> RecordedCall:
     arguments = parsed(span.arguments)
-    error = span.error_type or "Exception", span.attributes.get(ERROR_MODULE), span.error_message or ""
+    error = span.error_type or "Exception", span.attributes.get(names.ERROR_MODULE), span.error_message or ""
     has_result = span.result is not None or span.result_bytes is not None
     result_flaw = _flaw(span, [span.result, span.error_message], arguments)
     # A full queue leaves the size and drops all the content, with no mark. JSON's null has four bytes.
