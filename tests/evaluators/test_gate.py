@@ -179,7 +179,7 @@ def test_in_the_examples_suite_one_late_refund_in_one_trial_blocks(monkeypatch):
         return decide(order, *others, paid=paid)
 
     monkeypatch.setattr(script, "_decide", slip)
-    comparison = run_gate(suite.changed(trials=1), "run", "baseline", selection=selection)
+    comparison = run_gate(suite, "run", "baseline", selection=selection)
     (violation,) = comparison.violations
     assert (comparison.exit_code, violation.reason) == (
         1,
