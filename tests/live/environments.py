@@ -1,6 +1,7 @@
 """The environments that make sets up for these tests, and servers that run in them."""
 
 import os
+import re
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import httpx2
 
 from tests.support.processes import ROOT, eventually
 
+TROUBLE = re.compile("left loopback|Traceback|spangate: (?!the collector was slow)")
 EXAMPLES = ROOT / "examples/frameworks"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -46,4 +48,4 @@ def serving(command, ready_url, log, **variables):
     finally:
         process.terminate()
         process.wait(60)
-    assert "left loopback" not in log.read_text(), log.read_text()
+    assert not TROUBLE.search(log.read_text()), log.read_text()

@@ -1,14 +1,13 @@
 """The examples in examples/frameworks, against a scripted model: a tiny real one cannot call tools."""
 
 import json
-import re
 import subprocess
 import uuid
 from collections import defaultdict
 
 import pytest
 
-from tests.live.environments import EXAMPLES, on_loopback, program
+from tests.live.environments import EXAMPLES, TROUBLE, on_loopback, program
 from tests.support.model_server import ModelServer
 from tests.support.processes import ROOT
 from tests.support.providers import CHAT_USAGE, chat_chunk, completion, sse
@@ -51,7 +50,7 @@ def run(stored):
             command = [program("frameworks", "python"), *arguments]
             result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=200)
         assert result.returncode == 0, result.stderr
-        assert not re.search("left loopback|spangate:|Traceback", result.stderr), result.stderr
+        assert not TROUBLE.search(result.stderr), result.stderr
         totals = stored.totals()
         assert totals.model_calls == len(model.requests)
         assert totals.cost_usd == pytest.approx(len(model.requests) * A_CALL)

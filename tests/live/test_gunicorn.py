@@ -56,7 +56,6 @@ def test_no_span_is_lost_or_doubled_and_the_applications_own_are_untouched(serve
     assert sorted(trace.input_preview for trace in traces) == sorted(questions)
     assert {tuple(span.kind for span in trace.spans) for trace in traces} == {("agent", "model")}
     assert stored.totals().model_calls == len(model.requests) == len(questions)
-    assert "spangate:" not in (tmp_path / "log").read_text()
 
     assert sink.names == ["GET /ask"] * len(questions)
     assert not [name for span in sink.spans for name in span.attributes if name.startswith(("gen_ai", "spangate"))]

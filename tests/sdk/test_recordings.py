@@ -36,8 +36,11 @@ SELLERS = {"anthropic": "anthropic", "deepseek": "deepseek", "gemini": "google",
 
 
 @pytest.fixture(scope="module")
-def untraced():
-    command = [sys.executable, "-m", "tests.support.recordings"]
+def untraced(pytestconfig):
+    # Earlier versions of the clients need their plugin there too.
+    plugins = "".join(f"import {name}; " for name in pytestconfig.option.plugins if name.startswith("tests."))
+    source = f"{plugins}import runpy; runpy.run_module('tests.support.recordings', run_name='__main__')"
+    command = [sys.executable, "-c", source]
     return json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)
 
 
