@@ -192,7 +192,6 @@ def test_a_flaky_model_is_shown_as_flaky(suite, tmp_path):
     assert found["flake_rate"] == sum(len(set(one)) > 1 for one in passes.values()) / len(passes) > 0
     assert found["quality"] == pytest.approx(sum(map(sum, passes.values())) / len(trials))
     assert found["failures"].get("truncated", 0) == sum(one["outcome"]["status"] == "truncated" for one in trials)
-    print(found)
     assert (found["cost_usd"], found["cache_hit_rate"]) == (None, None)
 
 
@@ -203,4 +202,6 @@ def test_its_verdicts_are_unscored_and_earn_no_licence(model_url, tmp_path):
         rows = [(*pair, answer, int(answer == pair[1])) for pair in pairs for answer in (pair[1], "Atlantis")]
         csv.writer(file).writerows([("input", "expect", "output", "label"), *rows])
     code, report = reported("calibrate", file.name, "--human", "label", "--judge", judge, "--provenance", "independent")
-    print(code, json.dumps(report))
+    assert (code, report["verdict"], report["kappa"], report["n"], report["unscored"]) == (5, "refused", None, 0, 4)
+    assert report["unscored_by"].keys() <= {"invalid", "truncated"}
+    assert not list(tmp_path.glob("*.licence.json"))
