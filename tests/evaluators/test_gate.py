@@ -8,8 +8,8 @@ import pytest
 
 import spangate
 from spangate_evals import Case, EvalError, Grade, Grader, Selection, compare, load_suite, run_gate, run_suite
-from spangate_evals.results.summary import summarise
 from tests.support.processes import ROOT
+from tests.support.results import summarise
 
 
 def echo(question):

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from spangate_evals import Results, compare, find_frontier, read_results
-from spangate_evals.results.summary import summarise
 from tests.support.data import DATA, needs_data
+from tests.support.results import summarise
 
 pytestmark = needs_data
 RUNS = DATA / "agent-runs"

@@ -13,8 +13,8 @@ import pytest
 import spangate
 from spangate._tracing import watching
 from spangate_evals import Case, EvalError, Outage, read_results
-from spangate_evals.results.summary import summarise
 from tests.support.providers import completion
+from tests.support.results import summarise
 
 NO_REFUND = [{"must_not_call": "refund"}]
 CALL_USD = (10 * 0.25 + 15 * 2) / 1e6

@@ -1,6 +1,7 @@
 """Results made up from each case's passes."""
 
 from spangate_evals import Results, Trial
+from spangate_evals.results.summary import sides_of
 
 
 def trials_of(variant, passes, trials=3, cost=None, latency=None):
@@ -21,3 +22,7 @@ def trials_of(variant, passes, trials=3, cost=None, latency=None):
 
 def results_of(*given, **figures):
     return Results(trials_of(*given, **figures))
+
+
+def summarise(results):
+    return [side.summary for side in sides_of(results).values()]

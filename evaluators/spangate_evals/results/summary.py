@@ -160,10 +160,6 @@ def sides_of(results: Results, max_missing: float = MAX_MISSING) -> dict[str, Si
     return {name: Side(name, trials, results, max_missing) for name, trials in results.by_variant().items()}
 
 
-def summarise(results: Results) -> list[Summary]:
-    return [side.summary for side in sides_of(results).values()]
-
-
 def probably_broken(sides: list[Side]) -> list[str]:
     """Cases that two or more variants tried, and none ever passed. They stay in the score."""
     failed = Counter(name for side in sides for name, case in side.cases.items() if case.scored and not case.passes)
