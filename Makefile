@@ -21,8 +21,9 @@ test-live: .venv/dev.installed .venv/model/installed  ## The four jobs on a real
 test-frameworks: .venv/dev.installed .venv/frameworks/installed  ## The agents and the gunicorn application in examples/frameworks.
 	$(BIN)/pytest tests/live/test_frameworks.py tests/live/test_gunicorn.py $(ARGS)
 
-test-previous: .venv/previous/installed  ## The SDK, judges and model shadows on the previous major versions of anthropic and openai.
+test-previous: .venv/previous/installed .venv/older/installed  ## The SDK, judges and model shadows on the two previous major versions of anthropic and openai.
 	.venv/previous/bin/pytest -p tests.live.previous @tests/live/previous.args $(ARGS)
+	.venv/older/bin/pytest -p tests.live.previous @tests/live/previous.args $(ARGS)
 
 format: .venv/dev.installed
 	$(BIN)/ruff format .

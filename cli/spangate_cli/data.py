@@ -11,7 +11,7 @@ from spangate_cli.reporting import Report, command
 from spangate_cli.terminal import line
 
 
-@command("import", extra="server")
+@command("import")
 @click.argument("files", nargs=-1, required=True, type=EXISTING_FILE)
 @URL
 def import_files(files: tuple[Path, ...], url: str | None) -> Report:
@@ -30,7 +30,7 @@ def import_files(files: tuple[Path, ...], url: str | None) -> Report:
     return Report.of(vars(moved), words, 1 if moved.rejected else 0)
 
 
-@command("export", extra="server")
+@command("export")
 @click.argument("file", type=FILE)
 @PERIOD
 @click.option("--trace", "trace_id", help="Only this trace.")
@@ -48,7 +48,7 @@ def export(file: Path, url: str | None, **query: Any) -> Report:
     return Report.of(vars(moved), f"Exported {moved.spans:,} spans and {moved.log_records:,} log records to {file}.")
 
 
-@command("backup", extra="server")
+@command("backup")
 @click.argument("file", type=FILE)
 @URL
 def backup(file: Path, url: str | None) -> Report:
@@ -61,7 +61,7 @@ def backup(file: Path, url: str | None) -> Report:
     return Report.of({"file": str(file), "bytes": size}, f"Wrote {file} ({size:,} bytes).")
 
 
-@command("restore", extra="server")
+@command("restore")
 @click.argument("file", type=FILE)
 @URL
 def restore(file: Path, url: str | None) -> Report:

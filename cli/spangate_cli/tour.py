@@ -45,9 +45,11 @@ def demo_settings(folder: Path) -> Iterator[Settings]:
 
 
 def tour(url: str, quality: Quality, *, live: bool) -> None:
+    click.echo(f"The pages, at {url.removeprefix('http://')}, fill as the example runs.")
     example = subprocess.run([sys.executable, "-m", "spangate_example", "--url", url, "--tour", *(["--live"] * live)])
     stops = [f"The broken cache is at {url}/alerts", f"The shadows are at {url}/launches"]
     if example.returncode:
+        stops.clear()
         click.echo("The example stopped early; the pages show what it did.", err=True)
     elif not live:
         _label(url, quality)

@@ -99,6 +99,7 @@ def test_a_cache_alert_shows_its_diff_and_no_invented_cost(look):
     [
         ("traces --sort price", "'cost'"),
         ("traces --since 7", "an age such as"),
+        ("traces --since 2199-12-31T23:59-23:00", "from 1970 to 2199"),
         ("usage --by colour", "'variant'"),
         ("trace abc", "32 hex digits"),
         (f"trace {'1' * 32}", "no trace with that id"),

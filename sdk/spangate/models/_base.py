@@ -29,9 +29,10 @@ def _moment(given: Any, parse: ValidatorFunctionWrapHandler) -> datetime:
         moment: datetime = parse(given)
     except ValidationError:
         raise ValueError(_NOT_A_MOMENT) from None
-    if not 1970 <= moment.year < 2200:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if not datetime(1970, 1, 1, tzinfo=UTC) <= moment < datetime(2200, 1, 1, tzinfo=UTC):
         raise ValueError("the year must be from 1970 to 2199")
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment
 
 
 Moment = Annotated[datetime, WrapValidator(_moment)]
