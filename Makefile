@@ -13,7 +13,7 @@ test: .venv/dev.installed  ## Lint, types and tests.
 	$(BIN)/mypy
 	@# The tests start many processes, and some environments keep Python from saving what it compiles.
 	$(BIN)/python -m compileall -q sdk collector evaluators dashboards cli examples tests/support
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-live: .venv/dev.installed .venv/model/installed  ## The four jobs on a real model. It downloads PyTorch and 270 MB of weights.
 	$(BIN)/pytest tests/live/test_model.py $(ARGS)

@@ -30,8 +30,6 @@ DEMO = "refund-support-simulated"
 ODD = "o'dd\\') OR 1=1 --\\ <img src=x onerror=alert(1)> \"${model:csv}\", $__toTime"
 STEP = 2
 
-pytestmark = pytest.mark.xdist_group("demo")
-
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -22,8 +22,6 @@ from tests.support.judging import judging
 from tests.support.model_server import ModelServer
 from tests.support.processes import TOKENS, Server, eventually
 
-pytestmark = pytest.mark.xdist_group("labelling")
-
 REASONING = "Words of the judge."
 NOTE = '=HYPERLINK("#", "x")'
 JUDGE = """

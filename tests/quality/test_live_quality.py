@@ -52,8 +52,6 @@ from spangate_evals.quality.simulated import simulate_labels
 from tests.support import grafana, local, otlp
 from tests.support.processes import eventually
 
-pytestmark = pytest.mark.xdist_group("live-quality")
-
 MODEL = "claude-opus-5"
 SEEDS = itertools.count()
 HOUR = timedelta(hours=1)
