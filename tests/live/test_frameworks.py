@@ -1,6 +1,7 @@
 """The examples in examples/frameworks, against a scripted model: a tiny real one cannot call tools."""
 
 import json
+import os
 import subprocess
 import uuid
 from collections import defaultdict
@@ -106,3 +107,21 @@ def test_every_way_to_run_an_agent(run, framework):
         ("failing", kind, "KeyError") for kind in (["tool"] if goes_on else ["tool", "agent"])
     }
     assert {tuple(span.arguments) for span in spans if span.kind == "tool"} == {("order",)}
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_shadow_pays_nothing_again(stored, tmp_path, framework):
+    python, programs = program("frameworks", "python"), ROOT / "tests/live/programs"
+    with ModelServer(script) as model:
+        own = {"FRAMEWORK": framework, "LEDGER": str(tmp_path / "ledger"), "PYDANTIC_AI_NO_VERSION_CHECK": "1"}
+        keys = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "test"}
+        variables = on_loopback(SPANGATE_URL=stored.api.url, SPANGATE_SERVICE=stored.service, **keys, **own)
+        variables["PYTHONPATH"] += f"{os.pathsep}{programs}"
+        subprocess.run([python, programs / "refunding.py", "A-1", "A-2"], env=variables, check=True)
+        command = [python, "-m", "spangate_cli", "shadow", "--service", stored.service, "--agent", "refunding:mistaken"]
+        command += ["--settle", "0", "--json", *(f"--env={name}" for name in own)]
+        result = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert result.stdout, result.stderr
+    report = json.loads(result.stdout)
+    assert [report[name] for name in ("runs", "completed", "diverged")] == [2, 1, 1], (report, result.stderr)
+    assert (tmp_path / "ledger").read_text() == "A-1\nA-2\n"
