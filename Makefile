@@ -40,6 +40,8 @@ bench: .venv/dev.installed  ## Everything in docs/performance.md, in about an ho
 	$(BIN)/python -m benchmarks.gate_errors
 	$(BIN)/python -m benchmarks.suites
 	$(BIN)/python -m benchmarks.judges
+	$(BIN)/python -m benchmarks.online
+	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.launches
 
 .venv/%/installed: tests/live/%.txt examples/frameworks/requirements.txt pyproject.toml
