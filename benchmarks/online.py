@@ -16,7 +16,7 @@ from tests.support.model_server import ModelServer
 from tests.support.otlp import SECOND
 from tests.support.processes import Server
 
-BATCHES = 600
+BATCHES = 400
 
 
 def configured(folder, model):

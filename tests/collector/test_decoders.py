@@ -24,7 +24,7 @@ def test_decoders_store_the_same_survive_a_death_and_end_with_the_collector(tmp_
             return http.post(f"{server.url}/v1/traces", content=body, headers=PROTOBUF)
 
         def post_together():
-            spans = [[call(ask=os.urandom(8).hex()) for _ in range(200)] + [span(span_id=b"bad")] for _ in range(4)]
+            spans = [[call(ask=os.urandom(150).hex()) for _ in range(200)] + [span(span_id=b"bad")] for _ in range(4)]
             with ThreadPoolExecutor(4) as pool:
                 replies = list(pool.map(post, [request("shop", *own).SerializeToString() for own in spans]))
             sent.extend(own for own, reply in zip(spans, replies, strict=True) if reply.status_code == 200)
@@ -37,7 +37,7 @@ def test_decoders_store_the_same_survive_a_death_and_end_with_the_collector(tmp_
 
         (first,) = eventually(post_together)
         eventually(lambda: written_by(first))
-        assert post(b"\xff" * 20_000).status_code == 400
+        assert post(b"\xff" * 100_000).status_code == 400
         first.kill()
         (second,) = eventually(lambda: [one for one in post_together() if one != first])
         totals = server.client.usage().totals

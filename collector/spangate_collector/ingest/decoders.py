@@ -15,11 +15,14 @@ from spangate_collector.ingest import otlp
 from spangate_collector.ingest.compression import inflate
 from spangate_collector.ingest.rows import Accepted, rows_of
 
-LARGE_BYTES = 16 << 10
-"""Of a body as it was sent. A smaller one costs less to decode than to hand over."""
-
+_LARGE_BYTES, _LARGE_COMPRESSED_BYTES = 96 << 10, 16 << 10
 _SIGNALS = {signal.name: signal for signal in otlp.SIGNALS}
 _own_prices: PriceTable
+
+
+def is_large(size: int, encoding: str) -> bool:
+    """Of a body as it was sent. A smaller one costs less to decode than to hand over."""
+    return size >= (_LARGE_COMPRESSED_BYTES if encoding else _LARGE_BYTES)
 
 
 class Decoders:
@@ -33,7 +36,7 @@ class Decoders:
 
     def decode(self, signal: otlp.Signal, body: bytes, media_type: str, encoding: str) -> tuple[Accepted, int]:
         """The rows, and the size of the body once inflated."""
-        if len(body) >= LARGE_BYTES and self._processes and (pool := self._ready_pool()):
+        if is_large(len(body), encoding) and self._processes and (pool := self._ready_pool()):
             try:
                 return pool.submit(_decode_there, signal.name, body, media_type, encoding).result()
             except BrokenProcessPool:

@@ -12,7 +12,7 @@ from spangate.prices import PriceTable
 from spangate_collector.errors import TooLarge, Unavailable
 from spangate_collector.ingest import otlp
 from spangate_collector.ingest.compression import MAX_REQUEST_BYTES, TOO_LARGE
-from spangate_collector.ingest.decoders import LARGE_BYTES, Decoders
+from spangate_collector.ingest.decoders import Decoders, is_large
 from spangate_collector.ingest.otlp import Signal
 from spangate_collector.ingest.rows import Accepted
 from spangate_collector.store.writer import Writer
@@ -50,7 +50,7 @@ class Intake:
                 self._hold(len(chunk))
                 size += len(chunk)
                 body.append(chunk)
-            loop, threads = asyncio.get_running_loop(), self._large if size >= LARGE_BYTES else self._small
+            loop, threads = asyncio.get_running_loop(), self._large if is_large(size, encoding) else self._small
             with self._writer.expecting():
                 accepted, written = await loop.run_in_executor(
                     threads, self._submit, signal, body, media_type, encoding
